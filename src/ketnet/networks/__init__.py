@@ -1,0 +1,1 @@
+"""The networks, and the layer-by-layer channel that they share."""

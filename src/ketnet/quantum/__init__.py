@@ -1,0 +1,1 @@
+"""States and their checks, distances, gates and circuits."""

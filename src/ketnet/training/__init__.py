@@ -1,0 +1,1 @@
+"""The training loop, its costs and the graph strategies."""
