@@ -1,0 +1,1 @@
+"""Pairs of states, graphs over them, and data sets."""
