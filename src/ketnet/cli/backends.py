@@ -1,0 +1,57 @@
+"""The options that choose a device, shared by the commands that train."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ketnet import devices
+from ketnet.errors import InputError
+
+if TYPE_CHECKING:
+    from ketnet.devices.base import Device
+
+
+def _option(name: str, text: str) -> typer.models.OptionInfo:
+    return typer.Option(name, help=text, rich_help_panel="Device")
+
+
+Backend = Annotated[
+    str | None, _option("--backend", "Simulate this IBM device's noise, such as fake_casablanca.")
+]
+Shots = Annotated[int | None, _option("--shots", "Shots for each circuit.")]
+UseSampler = Annotated[
+    bool, _option("--sampler", "Take gradients from shots too, in Aer, as a real device would.")
+]
+Real = Annotated[
+    bool, _option("--real", "Run on the real device, at the cost of your saved IBM account.")
+]
+MaxShots = Annotated[
+    int | None, _option("--max-shots", "The budget of shots, with --sampler or --real.")
+]
+
+
+def device_from_options(
+    backend: str | None,
+    shots: int | None = None,
+    sampler: bool = False,
+    real: bool = False,
+    max_shots: int | None = None,
+    *,
+    journal: Path | None = None,
+    seed: int = 0,
+) -> Device | None:
+    """The device that the options ask for, or None for exact simulation."""
+    if max_shots is not None and not (sampler or real):
+        raise InputError("--max-shots: expected --sampler or --real with it")
+    if backend is None:
+        if shots is not None or sampler or real:
+            raise InputError("--shots, --sampler and --real need --backend NAME")
+        return None
+    if not (sampler or real):
+        return devices.Noisy(backend, shots=shots, seed=seed)
+    options = {} if shots is None else {"shots": shots}
+    chosen = devices.backend(backend, real=real)
+    return devices.Sampler(chosen, max_shots=max_shots, journal=journal, seed=seed, **options)
