@@ -17,14 +17,15 @@ def write_csv(path: FilePath, columns: Mapping[Any, Iterable[Any]]) -> None:
         print_csv(file, columns)
 
 
-def print_csv(file: IO[str], columns: Mapping[Any, Iterable[Any]]) -> None:
+def print_csv(file: IO[str], columns: Mapping[Any, Iterable[Any]], header: bool = True) -> None:
     """Write named columns to an open text file.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. NaN and None are
     left empty.
     """
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(_cell(name) for name in columns)
+    if header:
+        writer.writerow(_cell(name) for name in columns)
     writer.writerows(zip(*(_cells(columns[name]) for name in columns), strict=True))
 
 

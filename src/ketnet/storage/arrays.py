@@ -26,8 +26,8 @@ def require_unpackable(path: FilePath, unpacked: int) -> None:
     size = os.path.getsize(path)
     if unpacked > max(FREE_BYTES, MOST_GROWTH * size):
         raise InputError(
-            f"{path}: {size:,} bytes would unpack to {unpacked:,}, over {MOST_GROWTH} times as "
-            "many; if the file is sound, save it without compression"
+            f"{path}: {size:,} bytes would unpack to {unpacked:,} or more, over {MOST_GROWTH} "
+            "times as many; if the file is sound, save it without compression"
         )
     require_memory(unpacked, f"reading {path}")
 
