@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+import jax
 import numpy as np
 from jax import Array
 
@@ -80,8 +81,18 @@ class Device:
         """Whether readings carry shot noise."""
         return False
 
-    def probe(self, net: Network, inputs: np.ndarray, targets: np.ndarray) -> Probe:
-        """Prepare checked batches of states, one target for each input, for networks like `net`."""
+    def next_key(self) -> Array:
+        """The random key for one measurement outside training."""
+        return jax.random.key(0)
+
+    def probe(
+        self, net: Network, inputs: np.ndarray, targets: np.ndarray, graph: bool = False
+    ) -> Probe:
+        """Prepare checked batches of states, one target for each input.
+
+        The probe serves networks that differ from `net` in their parameters only, and takes edges
+        if `graph` is set.
+        """
         raise NotImplementedError
 
     def announce(self, requests: Sequence[Request]) -> None:

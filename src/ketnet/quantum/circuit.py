@@ -1,6 +1,7 @@
 """A network stated as gates. Export, noise and hardware all derive from this description."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,3 +44,22 @@ class Circuit:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     gates: tuple[Gate, ...]
+
+
+def chain(stages: Sequence[Circuit]) -> Circuit:
+    """Join circuits so that the outputs of each are the inputs of the next."""
+    whole = stages[0]
+    for stage in stages[1:]:
+        fresh = [qubit for qubit in range(stage.qubits) if qubit not in stage.inputs]
+        place = dict(zip(stage.inputs, whole.outputs, strict=True))
+        place |= {qubit: whole.qubits + offset for offset, qubit in enumerate(fresh)}
+        gates = [replace(g, qubits=tuple(place[q] for q in g.qubits)) for g in stage.gates]
+        outputs = tuple(place[qubit] for qubit in stage.outputs)
+        whole = Circuit(whole.qubits + len(fresh), whole.inputs, outputs, (*whole.gates, *gates))
+    return whole
+
+
+def dissipative(inputs: int, outputs: int, gates: Iterable[Gate]) -> Circuit:
+    """A layer on its input qubits `0, 1, ...`, followed by its output qubits."""
+    qubits = tuple(range(inputs + outputs))
+    return Circuit(len(qubits), qubits[:inputs], qubits[inputs:], tuple(gates))

@@ -1,0 +1,59 @@
+"""Complex linear algebra in real arrays, whose matrix products XLA runs about three times as fast.
+
+A ket of length `d` is the real vector `(real parts, imaginary parts)` of length `2d`. A matrix is
+the stack of its columns, `(d, 2d)`. An *operator* is the real matrix `(2d, 2d')` with
+`ket @ operator` the image of `ket`; its transpose is the operator of the adjoint.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+
+def _numpy(array: Any) -> Any:
+    return np if isinstance(array, np.ndarray) else jnp
+
+
+def from_kets(kets: Any) -> Any:
+    """Complex `(..., d)` as real `(..., 2d)`."""
+    return _numpy(kets).concatenate([kets.real, kets.imag], axis=-1)
+
+
+def from_matrices(matrices: Any) -> Any:
+    """Complex `(..., d', d)` as real `(..., d, 2d')`."""
+    return from_kets(matrices.swapaxes(-1, -2))
+
+
+def from_states(states: Any) -> Any:
+    """A batch of kets or of density matrices."""
+    return from_kets(states) if states.ndim == 2 else from_matrices(states)
+
+
+def to_kets(kets: Array) -> Array:
+    """The inverse of `from_kets`."""
+    return lax.complex(*jnp.split(kets, 2, axis=-1))
+
+
+def to_matrices(columns: Array) -> Array:
+    """The inverse of `from_matrices`."""
+    return to_kets(columns).swapaxes(-1, -2)
+
+
+def times_i(kets: Any) -> Any:
+    """Each ket multiplied by the imaginary unit."""
+    half = kets.shape[-1] // 2
+    return _numpy(kets).concatenate([-kets[..., half:], kets[..., :half]], axis=-1)
+
+
+def operator(columns: Any, axis: int = -2) -> Any:
+    """The operator of a matrix whose columns are stacked along `axis`."""
+    return _numpy(columns).concatenate([columns, times_i(columns)], axis=axis)
+
+
+def outer_sum(kets: Array, bras: Array) -> Array:
+    """The matrices `sum_k |kets[n, k]><bras[n, k]|`; one set of `bras` may serve all `n`."""
+    size = kets.shape[-1] // 2
+    parts = jnp.einsum("nkx,nky->nyx" if bras.ndim == 3 else "nkx,ky->nyx", kets, bras)
+    return parts[:, :size] - times_i(parts[:, size:])
