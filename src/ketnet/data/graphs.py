@@ -118,6 +118,8 @@ def _from_networkx(graph: Any, names: tuple[Hashable, ...] | None) -> Graph:
         raise InputError(
             f"graph: expected the vertices 0 to {len(graph) - 1}, got {stray!r}; {_ORDER_HINT}"
         )
+    if len(expected) != len(graph):
+        raise InputError(f"order: lists {len(expected)} vertices, but the graph has {len(graph)}")
     return _from_edges(list(graph.edges(data="weight", default=1)), len(graph), names)
 
 
@@ -138,13 +140,15 @@ def _from_table(table: Any, vertices: int | None, names: tuple[Hashable, ...] | 
         matrix = np.asarray(table)
     except ValueError:  # ragged: some edges have weights, or the names are tuples
         return _from_edges(table, vertices, names)
-    if not _is_adjacency(matrix, vertices if names is None else len(names)):
+    tuples = len(table) > 0 and isinstance(table[0], tuple)
+    if not _is_adjacency(matrix, vertices if names is None else len(names), tuples):
         return _from_edges(table, vertices, names)
     left, right = matrix.nonzero()
     return _from_matrix(matrix.shape, left, right, matrix[left, right], names)
 
 
-def _is_adjacency(matrix: np.ndarray, vertices: int | None) -> bool:
+def _is_adjacency(matrix: np.ndarray, vertices: int | None, tuples: bool) -> bool:
+    """Whether a table is an adjacency matrix. Only 2 x 2 and 3 x 3 could be edges as well."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "biufc":
         return False
     rows, columns = matrix.shape
@@ -152,11 +156,16 @@ def _is_adjacency(matrix: np.ndarray, vertices: int | None) -> bool:
         return True
     if rows != columns or vertices not in (None, rows):
         return False
-    could_be_edges = np.isin(matrix[:, :2], range(vertices or 2 * rows)).all()
-    if could_be_edges and matrix.diagonal().any() and (matrix != matrix.T).any():
+    if (matrix == matrix.T).all() and (vertices or not matrix.diagonal().any()):
+        return True
+    if not np.isin(matrix[:, :2], range(2 * rows)).all():
+        return not tuples
+    if tuples or (vertices is None and matrix.diagonal().any()):
+        return False
+    if matrix.diagonal().any():
         raise InputError(
             f"graph: shape {matrix.shape} could be an adjacency matrix or a list of edges; pass "
-            "ketnet.graph.Graph(vertices, edges, weights) or a SciPy sparse matrix"
+            "a list of tuples for edges, or a SciPy sparse matrix"
         )
     return True
 
@@ -195,8 +204,8 @@ def _checked_edges(edges: Any, vertices: int) -> np.ndarray:
         raise InputError("graph: expected edges of shape (E, 2), got ragged rows") from None
     if not ends.size:
         return np.zeros((0, 2), dtype=int)
-    if ends.dtype.kind not in "iuf":
-        raise InputError(f"graph: expected row numbers, got {ends.flat[0]!r}; {_ORDER_HINT}")
+    if ends.dtype.kind not in "iuf" or ends.ndim > 2:
+        raise InputError(f"graph: expected row numbers, got {ends[:1].tolist()}; {_ORDER_HINT}")
     if ends.ndim != 2 or ends.shape[1] != 2:
         raise InputError(f"graph: expected edges of shape (E, 2), got shape {ends.shape}")
     bad = (ends < 0) | (ends >= vertices) | (ends != np.floor(ends))

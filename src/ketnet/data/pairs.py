@@ -96,6 +96,12 @@ class StatePairs:
         inputs = self.inputs[self.labelled[chosen]]
         return object.__new__(StatePairs)._set(inputs, targets, np.arange(len(targets)), None)
 
+    def hiding(self, mask: np.ndarray) -> StatePairs:
+        """The same inputs and graph, without the targets that `mask` marks in `targets`."""
+        targets = self.supervised(~mask).targets
+        labelled = self.labelled[~mask]
+        return object.__new__(StatePairs)._set(self.inputs, targets, labelled, self.graph)
+
     def split(self, share: float, seed: Seed = 0) -> tuple[StatePairs, StatePairs]:
         """Hold out a random `share` of the labelled pairs, and return `(rest, held_out)`.
 
@@ -108,10 +114,7 @@ class StatePairs:
         if self.targets is None or count < 2:
             raise InputError(f"data: a split needs at least 2 labelled pairs, got {count}")
         held = generator(seed).permutation(count) < np.clip(round(share * count), 1, count - 1)
-        if self.graph is None:
-            return self.supervised(~held), self.supervised(held)
-        rest = object.__new__(StatePairs)
-        rest._set(self.inputs, self.targets[~held], self.labelled[~held], self.graph)
+        rest = self.supervised(~held) if self.graph is None else self.hiding(held)
         return rest, self.supervised(held)
 
 
