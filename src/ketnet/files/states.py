@@ -138,8 +138,9 @@ def written_suffix(path: FilePath) -> str:
     return suffix
 
 
-def state_columns(states: np.ndarray) -> dict[str, np.ndarray]:
+def state_columns(states: Any) -> dict[str, np.ndarray]:
     """The real and the imaginary part of each entry, as named columns."""
+    states = np.asarray(states)
     return {
         "_".join([name, *map(str, index)]): part[:, *index]
         for index in np.ndindex(states.shape[1:])

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import jinja2
 import matplotlib
@@ -15,6 +15,13 @@ from matplotlib.figure import Figure
 import ketnet
 from ketnet.report.style import STYLE
 from ketnet.storage.atomic import FilePath, atomic_write
+
+
+class Badge(NamedTuple):
+    """A table cell that is shown as a coloured pill."""
+
+    text: str
+    tone: Literal["good", "bad", "neutral"] = "neutral"
 
 
 class Page:

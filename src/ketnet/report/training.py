@@ -72,25 +72,31 @@ class Results:
                 scores[name] = float(values[self.fit.best_epoch])
         return scores
 
+    def headlines(self) -> dict[str, float]:
+        """The scores, named for a reader."""
+        return {
+            "Identity cost" if name == "identity" else f"{name.capitalize()} fidelity": value
+            for name, value in self.scores().items()
+        }
+
+    def title(self) -> str:
+        """The network in words."""
+        net = self.fit.network
+        return f"{_TITLES.get(net.kind, net.kind)} {'-'.join(map(str, net.widths))}"
+
     def outcome(self) -> str:
         """How training ended, in a sentence or two."""
         fit = self.fit
         text = f"Training {_ENDINGS.get(fit.stopped, 'has run {} epochs').format(fit.epochs)}."
         if fit.best_epoch < fit.epochs:
             text += f" The network of epoch {fit.best_epoch} was kept."
-        return text
+        return f"{text} Device: {self.device.label}." if self.measured else text
 
     def write(self, path: FilePath, settings: Mapping[str, Any] | None = None) -> None:
         """Write the page."""
-        net = self.fit.network
-        title = f"{_TITLES.get(net.kind, net.kind)} {'-'.join(map(str, net.widths))}"
-        where = f" Device: {self.device.label}." if self.measured else ""
-        page = Page(title, self.outcome() + where)
-        scores = {
-            "Identity cost" if name == "identity" else f"{name.capitalize()} fidelity": value
-            for name, value in self.scores().items()
-        }
-        page.highlights({**scores, "Parameters": len(net.parameters), "Epochs": self.fit.epochs})
+        page = Page(self.title(), self.outcome())
+        sizes = {"Parameters": len(self.fit.network.parameters), "Epochs": self.fit.epochs}
+        page.highlights({**self.headlines(), **sizes})
         self._add_curves(page)
         self._add_pairs(page)
         self._add_graph(page)

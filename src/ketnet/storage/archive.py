@@ -1,7 +1,7 @@
 """The container of ketnet's stored formats: a `.npz` file with a JSON header and plain arrays."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,12 @@ def write_archive(path: FilePath, header: Mapping[str, Any], arrays: Mapping[str
 
 
 def read_archive(
-    path: FilePath, format: str, version: int
+    path: FilePath, format: str, version: int, only: Collection[str] | None = None
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays of a file in the given format, of at most the given version."""
+    """The header and the arrays of a file in the given format, of at most the given version.
+
+    `only` names the arrays to read, if not all are wanted.
+    """
     names = npz_names(path)
     if _HEADER not in names:
         raise InputError(f"{path}: expected a {format} file, got a .npz file without a header")
@@ -38,4 +41,5 @@ def read_archive(
             f"{path} has version {found_version} of the {format} format, but this ketnet reads up "
             f"to version {version}; upgrade ketnet"
         )
-    return header, read_npz(path, [name for name in names if name != _HEADER])
+    wanted = [name for name in names if name != _HEADER and (only is None or name in only)]
+    return header, read_npz(path, wanted)

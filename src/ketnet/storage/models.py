@@ -47,15 +47,16 @@ def load(path: FilePath) -> Any:
     """
     header, arrays = read_archive(path, FORMAT, VERSION)
     _require_finite(arrays, str(path))
-    model_class = _model_class(str(header.get("kind")), path)
+    found = model_class(str(header.get("kind")), path)
     with parsing(path, "a whole model"):
         try:
-            return model_class.from_record(header["settings"], arrays)
+            return found.from_record(header["settings"], arrays)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
 
-def _model_class(kind: str, path: FilePath) -> Any:
+def model_class(kind: str, path: FilePath) -> Any:
+    """The class of the kind of model that the file `path` names."""
     if kind in _BUILT_IN:
         return getattr(ketnet, _BUILT_IN[kind])
     if kind not in ketnet.Network.kinds:
