@@ -112,3 +112,11 @@ def test_bad_orders_are_refused():
         as_graph(nx.path_graph("ab"), order="abc")
     with pytest.raises(kn.InputError, match="different vertex names"):
         Graph(2, names="aa")
+
+
+@pytest.mark.parametrize("edges", [0, 100, 170, 600])
+def test_components_match_networkx(edges):
+    graph = nx.gnm_random_graph(300, edges, seed=edges)
+    part = as_graph(graph).components()
+    found = [set(np.flatnonzero(part == number)) for number in range(part.max() + 1)]
+    assert found == list(nx.connected_components(graph))

@@ -58,6 +58,18 @@ class Graph:
         """The row of each named vertex."""
         return _rows(names, self.names or range(self.vertices))
 
+    def components(self) -> np.ndarray:
+        """For each vertex, the number of its connected component."""
+        # In NumPy, since importing SciPy's routine takes longer than a small fit.
+        root, (left, right) = np.arange(self.vertices), self.edges.T
+        while (apart := left != right).any():
+            left, right = left[apart], right[apart]
+            np.minimum.at(root, np.maximum(left, right), np.minimum(left, right))
+            while (root != root[root]).any():
+                root = root[root]
+            left, right = root[left], root[right]
+        return np.unique(root, return_inverse=True)[1]
+
     def adjacency(self) -> Any:
         """The symmetric matrix of weights, as a SciPy CSR array."""
         from scipy import sparse
@@ -171,6 +183,8 @@ def _is_adjacency(matrix: np.ndarray, vertices: int | None, tuples: bool) -> boo
 
 
 def _from_edges(table: Any, vertices: int | None, names: tuple[Hashable, ...] | None) -> Graph:
+    ends: Any
+    weights: Any
     if isinstance(table, np.ndarray) and table.ndim == 2 and table.shape[1] in (2, 3):
         ends, weights = table[:, :2], table[:, 2] if table.shape[1] == 3 else None
     else:

@@ -19,21 +19,6 @@ _WORK = 5e8  # multiplications that one solve may spend, which keeps the time li
 _LEAST_STEPS = 30
 
 
-def components(graph: Graph) -> np.ndarray:
-    """For each vertex, the number of its connected component."""
-    from scipy.sparse import csgraph
-
-    return csgraph.connected_components(graph.adjacency(), directed=False)[1]
-
-
-def reached(graph: Graph, known: np.ndarray) -> np.ndarray:
-    """The other vertices that have a path to a `known` one, in rising order."""
-    part = components(graph)
-    linked = np.isin(part, part[known])
-    linked[known] = False
-    return np.flatnonzero(linked)
-
-
 def interpolate(graph: Graph, known: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Extend real `values`, shape `(len(known), k)`, to shape `(vertices, k)`.
 
@@ -67,7 +52,7 @@ def interpolate(graph: Graph, known: np.ndarray, values: np.ndarray) -> np.ndarr
     field /= roots[:, None]
 
     around = adjacency[known] @ field / degrees[known, None]
-    field = _restore_contrast(field, components(graph), known, around)
+    field = _restore_contrast(field, graph.components(), known, around)
     field[known] = values
     return field
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -87,6 +88,12 @@ class StatePairs:
     def unlabelled(self) -> np.ndarray:
         """The rows of `inputs` that have no target, in rising order."""
         return np.delete(np.arange(len(self)), self.labelled)
+
+    @cached_property
+    def reached(self) -> np.ndarray:
+        """The unlabelled rows that have a path to a labelled one, in rising order."""
+        part = np.arange(len(self)) if self.graph is None else self.graph.components()
+        return self.unlabelled[np.isin(part[self.unlabelled], part[self.labelled])]
 
     def supervised(self, chosen: Any = slice(None)) -> StatePairs:
         """The labelled pairs alone, with no graph. `chosen` picks among them, as in `targets`."""

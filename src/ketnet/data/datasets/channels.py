@@ -35,6 +35,7 @@ def corrupted_labels(
     """
     rng = random.generator(seed)
     clean, held_out = random_unitary(qubits, train, test, rng)
+    assert clean.targets is not None
     wrong = rng.permutation(train) < round(_probability(share, "share") * train)
     targets = np.where(wrong[:, None], random.random_states(qubits, train, rng), clean.targets)
     return StatePairs(clean.inputs, targets), held_out

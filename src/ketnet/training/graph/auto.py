@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ketnet.data.interpolation import reached
 from ketnet.data.pairs import StatePairs
 from ketnet.quantum.distances import fidelity
 from ketnet.quantum.random import generator
 from ketnet.quantum.states import density_matrices
 from ketnet.training.graph.propagate import NOTHING_TO_GUESS, Propagate, guess_targets
+from ketnet.training.graph.schedules import plan_for
 from ketnet.training.strategy import Plan, Strategy
 from ketnet.training.task import Fit, Task
 
@@ -31,7 +31,7 @@ class Auto(Strategy):
 
     def trials(self, task: Task) -> Sequence[Task]:
         data = task.data
-        if task.loss is not None or len(data.labelled) < 2 or not _can_guess(data):
+        if task.loss is not None or len(data.labelled) < 2 or not len(data.reached):
             return ()
         plain = replace(task, test=None, strategy=None, device=None, checkpoint=None, callback=None)
         return [replace(plain, data=data.supervised(~held)) for held in _folds(task)]
@@ -39,9 +39,11 @@ class Auto(Strategy):
     def plan(self, task: Task, trials: Sequence[Fit]) -> Plan:
         if task.loss is not None:
             reason = "Guessed targets do not fit a loss of your own, so the graph was not used; "
-            return Plan("ignore", reason + "Constant, Delayed and Alternating would use it.")
-        if not trials and not _can_guess(task.data):
-            return Plan("ignore", NOTHING_TO_GUESS, unreached=len(task.data.unlabelled))
+            return plan_for(
+                task, "ignore", reason + "Constant, Delayed and Alternating would use it."
+            )
+        if not len(task.data.reached):
+            return plan_for(task, "ignore", NOTHING_TO_GUESS)
         folds = zip(_folds(task), trials, strict=False)
         scores = np.hstack([np.zeros((2, 0)), *(_scores(task.data, *fold) for fold in folds)])
         if not scores.size:
@@ -53,12 +55,8 @@ class Auto(Strategy):
             f"{by_graph:.3f} and a network trained without it {by_network:.3f}."
         )
         if by_network > by_graph:
-            return Plan("ignore", reason)
+            return plan_for(task, "ignore", reason)
         return replace(Propagate().plan(task, ()), reason=reason)
-
-
-def _can_guess(data: StatePairs) -> bool:
-    return data.graph is not None and len(reached(data.graph, data.labelled)) > 0
 
 
 def _folds(task: Task) -> list[np.ndarray]:

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ketnet.data.interpolation import interpolate, reached
+from ketnet.data.interpolation import interpolate
 from ketnet.data.pairs import StatePairs
 from ketnet.errors import InputError, positive_number
 from ketnet.limits import require_memory
 from ketnet.quantum.states import adjoint, density_matrices, kets_if_pure
+from ketnet.training.graph.schedules import plan_for
 from ketnet.training.strategy import Guesses, Plan, Strategy
 from ketnet.training.task import Fit, Task
+
+NOTHING_TO_GUESS = "No unlabelled vertex has a path to a label, so no target could be guessed."
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,10 @@ class Propagate(Strategy):
             )
         rows, targets, confidence = guess_targets(task.data)
         if not len(rows):
-            return Plan("propagate", NOTHING_TO_GUESS, unreached=len(task.data.unlabelled))
-        return Plan(
-            "propagate",
-            f"Targets were guessed for {len(rows)} vertices, as asked.",
-            guesses=Guesses(rows, targets, self.weight * confidence / len(rows)),
-            unreached=len(task.data.unlabelled) - len(rows),
-        )
-
-
-NOTHING_TO_GUESS = "No unlabelled vertex has a path to a label, so no target could be guessed."
+            return plan_for(task, "propagate", NOTHING_TO_GUESS)
+        guesses = Guesses(rows, targets, self.weight * confidence / len(rows))
+        reason = f"Targets were guessed for {len(rows)} vertices, as asked."
+        return plan_for(task, "propagate", reason, guesses=guesses)
 
 
 def guess_targets(data: StatePairs) -> Guesses:
@@ -63,7 +60,7 @@ def guess_targets(data: StatePairs) -> Guesses:
     """
     if data.graph is None or data.targets is None:
         raise InputError(f"data: guessing targets needs a graph and some targets, got {data!r}")
-    rows = reached(data.graph, data.labelled)
+    rows = data.reached
     if not len(rows):
         return Guesses(rows, data.targets[:0], np.zeros(0))
     known = kets_if_pure(data.targets)

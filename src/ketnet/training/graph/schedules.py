@@ -11,8 +11,20 @@ from dataclasses import dataclass
 from numbers import Real
 
 from ketnet.errors import InputError, whole_number
-from ketnet.training.strategy import Plan, Schedule, Strategy
+from ketnet.training.strategy import Guesses, Plan, Schedule, Strategy
 from ketnet.training.task import Fit, Task
+
+
+def plan_for(
+    task: Task,
+    name: str,
+    reason: str,
+    schedule: Schedule | None = None,
+    guesses: Guesses | None = None,
+) -> Plan:
+    """A plan that also counts the vertices which no label can reach."""
+    unreached = len(task.data.unlabelled) - len(task.data.reached)
+    return Plan(name, reason, schedule, guesses, unreached)
 
 
 @dataclass(frozen=True)
@@ -20,7 +32,7 @@ class Ignore(Strategy):
     """Train on the labelled pairs alone."""
 
     def plan(self, task: Task, trials: Sequence[Fit]) -> Plan:
-        return Plan("ignore", "The graph was not used, as asked.")
+        return plan_for(task, "ignore", "The graph was not used, as asked.")
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ class Constant(Strategy):
 
     def plan(self, task: Task, trials: Sequence[Fit]) -> Plan:
         reason = f"The graph cost had the weight gamma = {self.gamma:g}, as asked."
-        return Plan("constant", reason, Schedule(gamma=float(self.gamma)))
+        return plan_for(task, "constant", reason, Schedule(gamma=float(self.gamma)))
 
 
 @dataclass(frozen=True)
@@ -62,7 +74,7 @@ class Delayed(Strategy):
         halfway = 250 if task.epochs is None else task.epochs // 2
         start = halfway if self.start is None else int(self.start)
         reason = f"The normalised graph cost counted from epoch {start} on, as asked."
-        return Plan("delayed", reason, Schedule(normalised=True, start=start))
+        return plan_for(task, "delayed", reason, Schedule(normalised=True, start=start))
 
 
 @dataclass(frozen=True)
@@ -79,4 +91,6 @@ class Alternating(Strategy):
 
     def plan(self, task: Task, trials: Sequence[Fit]) -> Plan:
         reason = f"The normalised graph cost went off and on every {self.period} epochs, as asked."
-        return Plan("alternating", reason, Schedule(normalised=True, period=int(self.period)))
+        return plan_for(
+            task, "alternating", reason, Schedule(normalised=True, period=int(self.period))
+        )
