@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import jax
@@ -80,6 +80,10 @@ class Device:
     def stochastic(self) -> bool:
         """Whether readings carry shot noise."""
         return False
+
+    def shape_key(self) -> Hashable:
+        """A cheap key that is equal for devices whose probes share a compilation."""
+        return type(self), self.label
 
     def next_key(self) -> Array:
         """The random key for one measurement outside training."""

@@ -1,0 +1,129 @@
+"""How a gradient becomes a step: any Optax optimiser, or quantum backpropagation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from ketnet.errors import InputError, positive_number
+from ketnet.networks.base import Network
+from ketnet.networks.layers import Layer
+from ketnet.networks.unitary import MatrixLayer, coefficients
+from ketnet.quantum.linalg import expi, matmul
+from ketnet.quantum.states import adjoint
+
+
+class Rule:
+    """An optimiser as the loop sees it. It moves *variables*, which stand for a network."""
+
+    def start(self, net: Any, rate: Array) -> tuple[Any, Any]:
+        """The variables of `net`, and the optimiser's first state."""
+        raise NotImplementedError
+
+    def network(self, net: Any, variables: Any) -> Any:
+        """What the cost is evaluated on."""
+        raise NotImplementedError
+
+    def update(
+        self, variables: Any, state: Any, rate: Array, loss: Array, gradient: Any, cost: Any
+    ) -> tuple[Any, Any]:
+        """New variables and state. `cost(variables)` serves line searches."""
+        raise NotImplementedError
+
+    def finish(self, net: Any, variables: Any) -> Any:
+        """The network that users get."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class _Optax(Rule):
+    optimizer: Any  # a transformation, or a function that makes one from the learning rate
+
+    def _transformation(self, rate: Array) -> optax.GradientTransformationExtraArgs:
+        made = self.optimizer(rate) if callable(self.optimizer) else self.optimizer
+        return optax.with_extra_args_support(made)
+
+    def start(self, net: Any, rate: Array) -> tuple[Any, Any]:
+        return net.parameters, self._transformation(rate).init(net.parameters)
+
+    def network(self, net: Any, variables: Any) -> Any:
+        return net.replace(parameters=variables)
+
+    def update(
+        self, variables: Any, state: Any, rate: Array, loss: Array, gradient: Any, cost: Any
+    ) -> tuple[Any, Any]:
+        change, state = self._transformation(rate).update(
+            gradient, state, variables, value=loss, grad=gradient, value_fn=cost
+        )
+        return variables + change, state
+
+    def finish(self, net: Any, variables: Any) -> Any:
+        return self.network(net, jax.device_put(variables))
+
+
+class _Perceptrons(Network):
+    """A unitary network whose `parameters` are the perceptrons themselves."""
+
+    def layers(self) -> list[Layer]:
+        pairs = zip(self.parameters, self.sizes(), strict=True)
+        return [MatrixLayer(unitaries=matrices, sizes=sizes) for matrices, sizes in pairs]
+
+
+@dataclass(frozen=True)
+class QuantumBackprop(Rule):
+    """Gradient ascent on the unitary group, for a `UnitaryDQNN` on the `Exact` device.
+
+    All perceptrons move at once by `U <- exp(i step 2^n G) U`, where `n` is the width of the
+    layer's input and `G` the Hermitian gradient of the cost (Beer et al., Nat. Commun. 11, 808).
+
+    Args:
+        step: The step size: `ep / lda` in the authors' code. A new one compiles nothing.
+    """
+
+    step: float = field(default=0.1, compare=False)
+
+    def __post_init__(self) -> None:
+        positive_number(self.step, "step")
+
+    def start(self, net: Any, rate: Array) -> tuple[Any, Any]:
+        return net.perceptrons, ()
+
+    def network(self, net: Any, variables: Any) -> Any:
+        moved = object.__new__(_Perceptrons)
+        moved._set(parameters=variables, widths=net.widths)
+        return moved
+
+    def update(
+        self, variables: Any, state: Any, rate: Array, loss: Array, gradient: Any, cost: Any
+    ) -> tuple[Any, Any]:
+        def move(unitaries: Array, gradient: Array) -> Array:
+            size = unitaries.shape[-1]
+            # Under U <- exp(iK) U the loss changes by Re Tr(i U gradient^T K).
+            ascent = -1j * matmul(unitaries, gradient.swapaxes(1, 2))
+            moved = matmul(expi(rate * size / 4 * (ascent + adjoint(ascent))), unitaries)
+            # One Newton step towards the nearest unitary keeps rounding from adding up.
+            return matmul(moved, 1.5 * jnp.eye(size) - 0.5 * matmul(adjoint(moved), moved))
+
+        return jax.tree.map(move, variables, gradient), state
+
+    def finish(self, net: Any, variables: Any) -> Any:
+        return net.replace(parameters=jax.device_put(coefficients(list(map(np.array, variables)))))
+
+
+def as_rule(optimizer: Rule | optax.GradientTransformation | Callable[..., Any] | None) -> Rule:
+    """The rule for the `optimizer` argument of `train`."""
+    if isinstance(optimizer, Rule):
+        return optimizer
+    if optimizer is None:
+        return _Optax(optax.adam)
+    if isinstance(optimizer, type) or not (callable(optimizer) or hasattr(optimizer, "update")):
+        raise InputError(
+            "optimizer: expected an Optax optimiser such as optax.adam(0.05), or "
+            f"QuantumBackprop(step), got {optimizer!r}"
+        )
+    return _Optax(optimizer)
