@@ -1,0 +1,186 @@
+"""From an estimator's options to a run of the training loop."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from scipy.optimize import minimize
+
+from ketnet.devices.base import Request
+from ketnet.errors import InputError, positive_number, whole_number
+from ketnet.estimators.encoding import Encoding
+from ketnet.estimators.objective import Examples, TableObjective, bucket, row_losses
+from ketnet.estimators.readout import READS_ONE, is_exact
+from ketnet.limits import require_memory
+from ketnet.networks.qslp import QSLP
+from ketnet.networks.qslp_neurons import General
+from ketnet.training.loop import Run, optimise
+from ketnet.training.task import Fit
+
+# A frame is normalised, so a longer one turns more slowly under steps of a given size. This lets
+# one learning rate suit both the neurons and the head.
+_FRAME_LENGTH = 3.0
+_SMALL_ANGLE = 0.01
+_EVALUATED_ROWS = 1024  # up to here, the history holds a full evaluation after each epoch
+
+
+def choice(value: Any, name: str, *valid: str) -> str:
+    """Return `value`, or refuse it with the list of valid ones."""
+    if not isinstance(value, str) or value not in valid:
+        raise InputError(f"{name}: expected one of {', '.join(map(repr, valid))}, got {value!r}")
+    return value
+
+
+def count(value: Any, name: str, automatic: int) -> int:
+    """A whole number, or `automatic` in place of "auto"."""
+    return automatic if isinstance(value, str) and value == "auto" else whole_number(value, name)
+
+
+def starting_network(
+    options: Any, encoding: Encoding, outputs: int, random: np.random.Generator
+) -> QSLP:
+    """The qSLP that an estimator's options describe, set to a good start."""
+    exact = is_exact(options.device)
+    kind = choice(options.neurons, "neurons", "auto", "general", "layers")
+    if kind == "auto":
+        kind = "general" if exact else "layers"
+    elif kind == "general" and not exact:
+        raise InputError(
+            "neurons: general neurons have no gate angles for a device to train; use 'layers', "
+            "or fit without a device and then call .on(device)"
+        )
+    signed = choice(options.head, "head", "signed", "angles") == "signed"
+    if not signed and outputs > 1:
+        raise InputError(f"head: 'angles' has one output, so {outputs} classes need 'signed'")
+    neurons = count(options.hidden_neurons, "hidden_neurons", 64 if exact else 8)
+    net = QSLP(
+        encoding.qubits,
+        neurons,
+        options.copies,
+        neurons=kind,
+        rank=options.rank,
+        depth=count(options.depth, "depth", encoding.qubits),
+        real=options.real,
+        outputs=outputs if signed else None,
+        seed=random,
+    )
+    if isinstance(net.neurons, General):
+        net = net.with_parts(neurons=_through_data(net.neurons, encoding, random))
+    elif not signed:  # the authors' start
+        angles = _SMALL_ANGLE * random.standard_normal(net.neurons.weights.shape)
+        net = net.with_parts(neurons=net.neurons.replace(weights=angles))
+    # A head of zeros favours no class, so renaming the classes changes nothing else.
+    return net.with_parts(head=0 * net.head) if signed else net
+
+
+def _through_data(neurons: General, encoding: Encoding, random: np.random.Generator) -> General:
+    """Neurons whose thresholds, `p = 1/2`, pass through the cloud of data.
+
+    The cloud lies around the constant's axis, so each subspace leans about 45 degrees from it.
+    """
+    pole, shape = encoding.features, (len(neurons), neurons.rank, 1 << neurons.qubits)
+    rows = random.standard_normal((*shape, 2)).view(complex)[..., 0]
+    rows = rows.real if neurons.real else rows
+    rows[..., pole + 1 :] *= 0.1
+    rows[..., pole] = 0
+    rows /= np.linalg.norm(rows, axis=2, keepdims=True)
+    lean = np.pi / 4 + random.uniform(-1, 1, len(neurons)) * math.atan(0.7 / encoding.constant)
+    rows[:, 0] *= np.sin(lean)[:, None]
+    rows[:, 0, pole] = np.cos(lean)
+    return General.spanning(_FRAME_LENGTH * rows, neurons.real)
+
+
+@functools.lru_cache(maxsize=64)
+def _adam(steps: int) -> Callable[[Any], Any]:
+    decay = optax.scale_by_schedule(optax.cosine_decay_schedule(1.0, steps))
+    return lambda rate: optax.chain(optax.adam(rate), decay)
+
+
+def _nesterov(rate: Any) -> Any:
+    return optax.sgd(rate, momentum=0.9, nesterov=True)
+
+
+def train(
+    options: Any,
+    net: QSLP,
+    data: Examples,
+    test: Examples | None,
+    *,
+    penalty: float,
+    score: str,
+    seed: int,
+    checkpoint: Any,
+) -> Fit:
+    """Train `net` on the estimator's device, with its optimiser."""
+    device: Any = None if is_exact(options.device) else options.device
+    paid = device is not None and not device.traceable
+
+    def prepared(examples: Examples) -> Examples:
+        if device is None:
+            return examples.padded(bucket(len(examples.kets)))
+        circuit, kets = net.neurons.circuit(0), examples.kets.astype(complex)
+        return examples._replace(meter=device.meter(circuit, kets, READS_ONE, net.neurons.weights))
+
+    data, test = prepared(data), None if test is None else prepared(test)
+    size = len(data.kets)
+    usual = 16 if paid else 32 if device else 128 if size <= 2**14 else 256
+    batch = min(size, count(options.batch_size, "batch_size", usual))
+    batches = -(-size // batch)
+    steps = 50 if paid else 400 if device else min(max(1000, size // 4), 25_000)
+    epochs = count(options.epochs, "epochs", -(-steps // batches))
+    rank = getattr(net.neurons, "rank", 1 << net.qubits)
+    require_memory(32 * max(batch, 1024) * len(net.neurons) * (rank + 4), "a step of this qSLP")
+
+    def announce(entries: list[int]) -> None:
+        left = epochs + 1 - entries[0]  # a checkpoint may hold some
+        steps = (left - (entries[0] == 0)) * batches
+        requests = [Request(data.meter, np.arange(batch), None, True, steps)]
+        requests.append(Request(data.meter, None, None, False, left if batches > 1 else 1))
+        if test is not None:
+            requests.append(Request(test.meter, None, None, False, left // device.watch_every + 2))
+        device.announce(requests)
+
+    objective = TableObjective(
+        train=data,
+        test=test,
+        penalty=np.float64(penalty),
+        loss=options.loss,
+        score=score,
+        size=size,
+        traceable=not paid,
+        stochastic=device is not None and device.stochastic,
+        watch_every=1 if device is None else device.watch_every,
+        evaluate=paid or size <= _EVALUATED_ROWS,
+    )
+    adam = choice(options.optimizer, "optimizer", "adam", "nesterov") == "adam"
+    (fit,) = optimise(
+        [Run(net, objective, positive_number(options.learning_rate, "learning_rate"), seed)],
+        optimizer=_adam(epochs * batches) if adam else _nesterov,
+        epochs=epochs,
+        batch_size=batch,
+        checkpoint=checkpoint,
+        announce=announce if device else None,
+        progress=bool(options.verbose),
+    )
+    return fit
+
+
+@functools.partial(jax.jit, static_argnames="loss")
+@jax.value_and_grad
+def _refit_cost(change: Any, values: Any, targets: Any, loss: str) -> Any:
+    gain, shift = change.reshape(2, -1)
+    # Without the pull towards no change, classes that the model separates have no best gain.
+    pull = 0.01 * (change**2).sum() / len(values)
+    return row_losses(loss, values * (1 + gain) + shift, targets).mean() + pull
+
+
+def refitted(net: QSLP, values: np.ndarray, targets: np.ndarray, loss: str) -> QSLP:
+    """`net` with the scale and the bias that bring its measured `values` closest to `targets`."""
+    cost = functools.partial(_refit_cost, loss=loss)
+    best = minimize(cost, np.zeros(2 * net.outputs), (values, targets), "L-BFGS-B", jac=True)
+    gain, shift = best.x.reshape(2, -1)
+    return net.with_parts(head=net.coefficients * (1 + gain), bias=net.bias * (1 + gain) + shift)
