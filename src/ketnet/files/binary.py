@@ -1,19 +1,16 @@
 """One array out of a `.npy`, `.npz` or `.mat` file, named as `file.mat:variable`."""
 
 import os
-import struct
 import warnings
-import zlib
 from pathlib import Path
 from typing import Any
 
 from ketnet.errors import InputError
+from ketnet.files.matlab import check_variables
 from ketnet.storage import arrays
 from ketnet.storage.atomic import FilePath
 
 _SUFFIXES = (".npy", ".npz", ".mat")
-_COMPRESSED = 15  # the tag of a zlib element in a MAT-file
-_PIECE = 2**14
 
 
 def split_source(source: FilePath) -> tuple[Path, str | None]:
@@ -73,7 +70,7 @@ def _read_mat(path: Path, name: str | None) -> Any:
             raise InputError(f"{path} is in MATLAB's format 7.3; save it with save(..., '-v7')")
         arrays.require_unpackable(path, os.path.getsize(path))
         if version == 1:
-            _require_inflatable(path)
+            check_variables(path)
         classes = {entry[0]: entry[2] for entry in io.whosmat(os.fspath(path))}
         name = _choose(path, name, list(classes))
         if classes[name] in ("cell", "struct", "object", "function", "opaque", "char"):
@@ -88,18 +85,6 @@ def _read_mat(path: Path, name: str | None) -> Any:
 def _checked_sparse(matrix: Any) -> Any:
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)  # SciPy's own loops trust the indices
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # unchecked if there is no entry
+            raise ValueError("the indices of a sparse matrix are out of order")
     return matrix
-
-
-def _require_inflatable(path: Path) -> None:
-    """Inflate a MAT-file piece by piece, keeping nothing, since its stated sizes may be false."""
-    total = 0
-    with open(path, "rb") as file:
-        tag = "<II" if file.read(128).endswith(b"IM") else ">II"
-        while len(head := file.read(8)) == 8:
-            kind, size = struct.unpack(tag, head)
-            end, inflater = file.tell() + size, zlib.decompressobj()
-            while kind == _COMPRESSED and (piece := file.read(min(_PIECE, end - file.tell()))):
-                total += len(inflater.decompress(piece))
-                arrays.require_unpackable(path, total)
-            file.seek(end)

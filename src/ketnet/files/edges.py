@@ -14,19 +14,24 @@ _UNUSED = ("", "id", "label", "type", "timeset", "key")  # as Gephi and pandas w
 _ATTRIBUTES = re.compile(r'\{[^{}]*\}"?$')  # as networkx.write_edgelist ends its lines
 
 
-def named_matrix(lines: Lines) -> tuple[list[Vertex], np.ndarray] | None:
-    """The vertices and the entries of a matrix with names above and beside it, if this is one."""
-    for row in range(min(len(lines) - 1, MOST_HEADINGS)):
-        header = lines.cells(row)
-        if len(header) != len(lines) - row or number(header[0]) is not None:
+def named_matrix(lines: Lines, known: set[Vertex]) -> tuple[list[Vertex], np.ndarray] | None:
+    """The vertices and the entries of a matrix with names above it, if this is one."""
+    for row in range(min(len(lines) - 2, MOST_HEADINGS)):
+        size, header = len(lines) - row - 1, lines.cells(row)
+        names = [vertex(cell) for cell in header[-size:]]
+        if len(set(names)) != size or len(header) > size + 1:
             continue
-        body, names = lines.after(row + 1), [vertex(cell) for cell in header[1:]]
-        beside = [vertex(body.cells(line)[0]) for line in range(len(body))]
-        if beside == names and len(set(names)) == len(names):
-            matrix = body.numbers(first_column=1)
-            if matrix.shape[1] != len(names):
-                raise body.error(0, f"expected {len(names)} weights, got {matrix.shape[1]}")
-            return names, matrix
+        body = lines.after(row + 1)
+        beside = [vertex(body.cells(line)[0]) for line in range(size)] == names
+        if not beside and (len(header) > size or _named_columns(lines, row, known)):
+            continue
+        # With two or three columns, it could be a list of edges under its header or first edge.
+        if size <= 3 and header[0] and not (set(names) == known and number(header[0]) is None):
+            continue
+        matrix = body.numbers(first_column=int(beside))
+        if matrix.shape[1] != size:
+            raise body.error(0, f"expected {size} weights, got {matrix.shape[1]}")
+        return names, matrix
     return None
 
 
@@ -64,7 +69,7 @@ def _is_worded(lines: Lines, known: set[Vertex]) -> bool:
 
 def _is_title(lines: Lines, row: int, known: set[Vertex]) -> bool:
     cells = lines.cells(row)
-    is_vertex = number(cells[0]) is not None or any(cell in known for cell in cells[:2])
+    is_vertex = number(cells[0]) is not None or any(vertex(cell) in known for cell in cells[:2])
     return not is_vertex and len(cells) != len(lines.cells(-1))
 
 
@@ -89,6 +94,7 @@ def _edges(
 ) -> tuple[list[Vertex], list[int], list[complex]]:
     position: dict[str, int] = {}
     ends, weights = [], []
+    width = len(lines.cells(-1)) if lines else 0
     for row, text in enumerate(lines.texts):
         cells = lines.cells(row)
         if attributes := _ATTRIBUTES.search(text):
@@ -96,6 +102,8 @@ def _edges(
             cells = [*cells[:2], stated[1] if stated else "1"]
         elif columns:
             cells = [cells[column] if column < len(cells) else "" for column in columns]
+        elif len(cells) != width:
+            raise lines.error(row, f"expected {width} cells as on the last line, got {len(cells)}")
         weight = number(cells[2]) if len(cells) == 3 else 1
         if len(cells) not in (2, 3) or "" in cells or weight is None:
             raise lines.error(row, f"expected two vertices and perhaps a weight, got {text[:40]!r}")

@@ -114,11 +114,12 @@ def _from_graphml(path: FilePath, states: int, names: list[Vertex] | None) -> Gr
 
 
 def _from_text(lines: Lines, states: int, names: list[Vertex] | None) -> Graph:
-    if matrix := named_matrix(lines):
+    known = set(names or ())
+    if matrix := named_matrix(lines, known):
         found, table = matrix
         _require_size(len(found), states)
         return _place(found, np.argwhere(table), table[table != 0], states, names)
-    if edges := worded_edges(lines, set(names or ())):
+    if edges := worded_edges(lines, known):
         return _place(*edges, states, names)
     return _from_array(lines.table()[1].numbers(), states, names)
 

@@ -90,6 +90,11 @@ def _likeness(states: np.ndarray) -> tuple[bool, float]:
 
 def _read_text(path: FilePath) -> np.ndarray:
     header, body = read_lines(path).table()
+    first = body.cells(0)
+    # pandas numbers its columns. But 0,1 is also a ket, unless Python's (0+0j) follows it.
+    if first == [str(i) for i in range(len(first))] and len(body) > 1:
+        printed = body.delimiter == "," and any("(" in text for text in body.texts[:100])
+        body = body.after(int(len(first) > 2 or printed))
     indexed = header[:1] == [""]  # pandas and R put row names under an empty heading
     return _join_parts(body.numbers(first_column=int(indexed)), header[indexed:], body.source)
 

@@ -17,12 +17,23 @@ from ketnet.storage.atomic import FilePath
 MOST_HEADINGS = 30
 
 _BYTES_PER_LETTER = 32  # at worst, with short cells that each become a Python object
-_BLANK = " \t,;\"'\N{NO-BREAK SPACE}"
+# Blank lines and comments. A spreadsheet's #DIV/0! or #N/A is neither.
+_SKIPPED = re.compile(r"""[\s,;"']*$|\s*(%|#(?!N/A|[A-Z/0]+[!?]))""")
 _REAL = r"[+-]?[\d.]{1,40}(?:[eE][+-]?\d{1,4})?"
 _PAIR = re.compile(rf"\( ?({_REAL}) ?, ?({_REAL}) ?\)")  # (re,im), as C++ and Fortran print
+_BRACKETED = re.compile(r"\([\d.,]+\)")  # a spreadsheet's negative number; Python's positive
 _SPACED_SIGN = re.compile(r" ([+-]) (?=[\d.])")  # 1 + 2i, as MATLAB displays
 _SPACED_CELLS = re.compile(r"[\w)\"] +[\w.(\"+-]")
-_SPELLING = {"\N{MINUS SIGN}": "-", '"': "", "[": "", "]": "", "+-": "-", "im": "j", "i": "j"}
+_SPELLING = {
+    "\N{MINUS SIGN}": "-",
+    '"': "",
+    "[": "",
+    "]": "",
+    "+-": "-",
+    "im": "j",
+    "i": "j",
+    "jnf": "inf",
+}
 
 
 def read_text(path: FilePath) -> str:
@@ -87,7 +98,11 @@ class Lines:
 
     def numbers(self, first_column: int = 0) -> np.ndarray:
         """All cells from `first_column` on, as a complex matrix."""
-        text = _python_spelling("\n".join(self.texts), "" if self.delimiter == "," else ",")
+        text = "\n".join(self.texts)
+        if match := _BRACKETED.search(text):
+            row = text.count("\n", 0, match.start())
+            raise self.error(row, f"{match[0]} may be negative or positive; write it with its sign")
+        text = _python_spelling(text, "" if self.delimiter == "," else ",")
         rows = [row.rstrip(" \t,;") for row in text.split("\n")]
         if first_column:
             rows = [row.split(self.delimiter, first_column)[-1] for row in rows]
@@ -126,7 +141,7 @@ def read_lines(path: FilePath) -> Lines:
     if "(" in text and "," in text:
         text = _PAIR.sub(r"\1+\2j", text)
     texts = text.split("\n")
-    places = [i for i, line in enumerate(texts, 1) if line.lstrip(_BLANK)[:1] not in "#%"]
+    places = [i for i, line in enumerate(texts, 1) if not _SKIPPED.match(line)]
     if not places:
         raise InputError(f"{path}: expected rows of data, but the file is empty")
     texts = [texts[place - 1].strip(" ") for place in places]
@@ -146,7 +161,7 @@ def _is_heading(cells: list[str], width: int) -> bool:
     if cells == ["", *map(str, range(width - 1))]:  # as pandas writes
         return True
     numbers = sum(number(cell) is not None for cell in cells)
-    worded = any(re.match(r"\W*[^\W\d]", cell) for cell in cells[:2])
+    worded = any(re.match(r"(?!#|N/?A$)\W*[^\W\d]", cell) for cell in cells[:2])
     return worded and number(cells[0]) is None and (len(cells) != width or 2 * numbers < width)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,7 +31,7 @@ _RANGE = re.compile(r"(\d{1,15})(?:\.\.|-)(\d{1,15})")
 
 def vertex(name: Any) -> Vertex:
     """A name in the one form in which names are compared: `3`, `"3"` and `"3.0"` are all 3."""
-    text = str(name)
+    text = unicodedata.normalize("NFC", str(name))
     if text.isascii() and text.isdigit() and len(text) < 100:
         return int(text)
     value = number(text) if "_" not in text else None

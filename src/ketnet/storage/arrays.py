@@ -33,9 +33,9 @@ def require_unpackable(path: FilePath, unpacked: int) -> None:
 
 
 def refuse_pickle(path: FilePath) -> None:
-    """Refuse a file that opens as a pickle of protocol 2 or later does."""
+    """Refuse a file that is named as a pickle, or opens as one of protocol 2 or later does."""
     with open(path, "rb") as file:
-        if file.read(1) == b"\x80":
+        if file.read(1) == b"\x80" or str(path).lower().endswith((".pkl", ".pickle")):
             raise InputError(f"{path} {PICKLE_REFUSAL}; save plain arrays or text instead")
 
 
