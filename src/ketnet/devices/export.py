@@ -29,8 +29,8 @@ def to_qiskit(
 ) -> QuantumCircuit:
     """A network as a Qiskit circuit, without measurements.
 
-    `metadata["input_qubits"]` and `metadata["output_qubits"]` list qubits in Qiskit's order, least
-    significant first. So after `prepare_state(x, input_qubits)`, this circuit leaves `net(x)` on
+    `metadata["inputs"]` and `metadata["outputs"]` list qubits in Qiskit's order, least
+    significant first. So after `prepare_state(x, inputs)`, this circuit leaves `net(x)` on
     the output qubits. All other qubits start in |0>.
 
     Args:
@@ -77,8 +77,8 @@ def to_qiskit(
         for gate in circuit.gates:
             _append(result, gate, vector[list(gate.parameters)], placed(gate.qubits))
     result.metadata = {
-        "input_qubits": placed(circuit.inputs)[::-1],
-        "output_qubits": placed(circuit.outputs)[::-1],
+        "inputs": placed(circuit.inputs)[::-1],
+        "outputs": placed(circuit.outputs)[::-1],
     }
     return result
 

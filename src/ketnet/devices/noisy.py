@@ -1,5 +1,6 @@
 """A differentiable simulation of transpiled circuits under a device's noise."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
 
@@ -82,6 +83,9 @@ class Noisy(CircuitDevice):
     @property
     def stochastic(self) -> bool:
         return self.shots is not None
+
+    def shape_key(self) -> Hashable:
+        return self.hardware, self.can_gate, self.reuse_qubits, self.stochastic
 
     def _load(self, experiment: Experiment) -> "Simulation":
         return Simulation.of(experiment, self)
