@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ketnet.errors import InputError, whole_number
+from ketnet.limits import require_memory
 
 _ORDER_HINT = "say which vertex each row is, with ketnet.graph.as_graph(graph, order=[...])"
 
@@ -70,11 +71,17 @@ class Graph:
             left, right = root[left], root[right]
         return np.unique(root, return_inverse=True)[1]
 
-    def adjacency(self) -> Any:
-        """The symmetric matrix of weights, as a SciPy CSR array."""
-        from scipy import sparse
+    def adjacency(self, *, dense: bool = False) -> Any:
+        """The symmetric matrix of weights, as a SciPy CSR array or, if `dense`, a NumPy one."""
+        shape, ends = (self.vertices, self.vertices), tuple(self.edges.T)
+        if dense:
+            require_memory(16 * self.vertices**2, f"a dense matrix of shape {shape}")
+            upper = np.zeros(shape)
+            upper[ends] = self.weights
+        else:
+            from scipy import sparse
 
-        upper = sparse.csr_array((self.weights, tuple(self.edges.T)), shape=(self.vertices,) * 2)
+            upper = sparse.csr_array((self.weights, ends), shape=shape)
         return upper + upper.T
 
     def to_networkx(self) -> Any:

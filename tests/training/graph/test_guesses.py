@@ -11,6 +11,14 @@ from ketnet.quantum.states import density_matrices
 from ketnet.training.graph import guess_targets
 
 
+@pytest.fixture(autouse=True, scope="module", params=["dense", "sparse"])
+def solver(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "sparse":
+            patch.setattr(interpolation, "_SMALL", 0)
+        yield
+
+
 def on(graph, targets, labelled):
     graph = as_graph(graph)
     return kn.StatePairs(np.tile([1, 0], (graph.vertices, 1)), targets, labelled, graph)
@@ -72,6 +80,12 @@ def test_a_vertex_halfway_between_two_labels():
 def test_the_heavier_edge_wins_at_any_scale(scale):
     edges = [(0, 1, scale), (1, 2, 3 * scale)]
     assert overlaps(guess_targets(on(edges, np.eye(2), [0, 2])).targets, [0, 1]) == pytest.approx(1)
+
+
+def test_an_edge_that_is_lost_in_rounding_still_carries_its_label():
+    edges = [(0, 1, 1e-40), (1, 2, 1), (2, 3, 1), (0, 4, 1)]
+    guesses = guess_targets(on(edges, [[0.6, 0.8]], [0])).targets
+    np.testing.assert_allclose(overlaps(guesses, [0.6, 0.8]), 1)
 
 
 def test_projectors_give_the_same_guesses_as_kets():

@@ -198,10 +198,11 @@ def test_trials_see_only_labelled_pairs_and_have_no_side_effects():
     np.testing.assert_array_equal(times_used, 4 * np.isin(range(30), train.labelled))
 
 
-def test_auto_propagates_a_single_label():
-    result = fit(Auto(), kn.datasets.connected_line(8, labelled=1)[0])
+@pytest.mark.parametrize("labelled", [1, 2])
+def test_auto_propagates_labels_that_are_too_few_to_hold_out(labelled):
+    result = fit(Auto(), kn.datasets.connected_line(8, labelled)[0])
     assert result.strategy == "propagate"
-    assert "No label could be held out" in result.reason
+    assert "too few" in result.reason
 
 
 def test_an_own_loss_takes_the_graph_cost_but_no_guesses():

@@ -11,29 +11,35 @@ from ketnet.quantum.random import generator
 from ketnet.quantum.states import density_matrices
 from ketnet.training.graph.propagate import NOTHING_TO_GUESS, Propagate, guess_targets
 from ketnet.training.graph.schedules import plan_for
+from ketnet.training.preparation import batch_size_of
 from ketnet.training.strategy import Plan, Strategy
 from ketnet.training.task import Fit, Task
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 32
+_LEAST_LABELS = 3  # a guess from one remaining label is that label, whatever the graph
+_MARGIN = 0.9  # propagating by mistake costs more than ignoring the graph by mistake
 
 
 @dataclass(frozen=True)
 class Auto(Strategy):
-    """`Propagate`, unless the inputs predict held-out labels better than the graph does.
+    """`Propagate` if the graph predicts held-out labels better than the inputs do, else `Ignore`.
 
     Each of up to five folds hides a fifth of the labels. A network trained on the other labelled
-    pairs, without the graph, then competes with `guess_targets` on the hidden ones. The folds run
-    side by side in the exact simulation, whatever the device, and never see the test data.
+    pairs, without the graph, then competes with `guess_targets` on the hidden ones. The
+    guesses win if their infidelity is at least a tenth lower. The folds run side by side in the
+    exact simulation, whatever the device, and never see the test data.
 
-    With a loss of your own there is nothing to compare, and the graph is not used.
+    With one or two labels no fold can tell, and `Propagate` runs. With a loss of your own there is
+    nothing to compare, and the graph is not used.
     """
 
     def trials(self, task: Task) -> Sequence[Task]:
         data = task.data
-        if task.loss is not None or len(data.labelled) < 2 or not len(data.reached):
+        if task.loss is not None or len(data.labelled) < _LEAST_LABELS or not len(data.reached):
             return ()
         plain = replace(task, test=None, strategy=None, device=None, checkpoint=None, callback=None)
+        plain = replace(plain, batch_size=batch_size_of(task))
         return [replace(plain, data=data.supervised(~held)) for held in _folds(task)]
 
     def plan(self, task: Task, trials: Sequence[Fit]) -> Plan:
@@ -45,18 +51,20 @@ class Auto(Strategy):
         if not len(task.data.reached):
             return plan_for(task, "ignore", NOTHING_TO_GUESS)
         folds = zip(_folds(task), trials, strict=False)
-        scores = np.hstack([np.zeros((2, 0)), *(_scores(task.data, *fold) for fold in folds)])
-        if not scores.size:
-            reason = "No label could be held out with another in reach, so targets were guessed."
+        tests = [test for fold in folds for test in _held_out(task.data, *fold)]
+        if not tests:
+            reason = "The labels are too few to test the graph on, so it was trusted."
             return replace(Propagate().plan(task, ()), reason=reason)
-        by_graph, by_network = scores.mean(axis=1)
+        truth, guesses, outputs = zip(*tests, strict=True)
+        scores = fidelity(np.array(truth + truth), np.array(guesses + outputs))
+        by_graph, by_network = np.asarray(scores).reshape(2, -1).mean(axis=1)
         reason = (
-            f"On {scores.shape[1]} held-out labels, guesses from the graph had a mean fidelity of "
-            f"{by_graph:.3f} and a network trained without it {by_network:.3f}."
+            f"On {len(tests)} held-out labels, guesses from the graph had a mean fidelity of "
+            f"{by_graph:.3f} and a network trained without it {by_network:.3f}, so the graph was "
         )
-        if by_network > by_graph:
-            return plan_for(task, "ignore", reason)
-        return replace(Propagate().plan(task, ()), reason=reason)
+        if 1 - by_graph < _MARGIN * (1 - by_network):
+            return replace(Propagate().plan(task, ()), reason=reason + "used.")
+        return plan_for(task, "ignore", reason + "not used.")
 
 
 def _folds(task: Task) -> list[np.ndarray]:
@@ -68,15 +76,13 @@ def _folds(task: Task) -> list[np.ndarray]:
     return [fold_of == fold for fold in range(folds)]
 
 
-def _scores(data: StatePairs, held: np.ndarray, trial: Fit) -> np.ndarray:
-    """The fidelities of the guesses and of the network, shape `(2, hidden labels in reach)`."""
+def _held_out(data: StatePairs, held: np.ndarray, trial: Fit) -> list[tuple[np.ndarray, ...]]:
+    """The density matrices `(target, guess, output)` of each hidden label that has a guess."""
     assert data.targets is not None
     rows, guesses, _ = guess_targets(data.hiding(held))
     hidden = data.labelled[held]
     guessed = np.isin(hidden, rows)
-    if not guessed.any():
-        return np.zeros((2, 0))
     truth = density_matrices(data.targets[held][guessed])
     guesses = density_matrices(guesses[np.searchsorted(rows, hidden[guessed])])
     outputs = np.asarray(trial.network(data.inputs[hidden]))[guessed]
-    return np.array([fidelity(guesses, truth), fidelity(outputs, truth)])
+    return list(zip(truth, guesses, outputs, strict=True))
