@@ -37,7 +37,7 @@ def best_time(function, repeats=5):
 def duration(seconds):
     """A time in its most readable unit."""
     unit, size = next((u for u in [("s", 1), ("ms", 1e-3)] if seconds >= u[1]), ("us", 1e-6))
-    return f"{seconds / size:.3g} {unit}"
+    return f"{float(f'{seconds / size:.3g}'):g} {unit}"
 
 
 def table(headers, rows):

@@ -73,18 +73,18 @@ def tasks(case):
     return made
 
 
-def problem_arrays(case):
-    """The same runs, as the peers see them."""
+def as_problem(tasks):
+    """The arrays of the same runs, as the peers see them."""
     runs = []
-    for task in tasks(case):
+    for task in tasks:
         data = task.data
         targets = np.zeros((len(data), data.targets.shape[1]), complex)
         targets[data.labelled] = data.targets
         run = {"parameters": task.net.parameters, "inputs": data.inputs, "targets": targets}
         run["weights"] = targets.any(axis=1) / len(data.labelled)
-        if case.kind == "qaoa":
+        if task.net.kind == "qaoa":
             run["generators"] = task.net.generators
-        if case.graph:
+        if data.graph is not None:
             adjacency = data.graph.adjacency().toarray()
             run["laplacian"] = np.diag(adjacency.sum(axis=1)) - adjacency
         runs.append(run)
@@ -121,7 +121,7 @@ def measure(contender, name, file):
 def compare(name, folder):
     """A row of the table."""
     case, file, results = CASES[name], Path(folder) / "problem.npz", {}
-    np.savez(file, **problem_arrays(case))
+    np.savez(file, **as_problem(tasks(case)))
     for contender in ("ketnet", *case.peers):
         try:
             tries = [

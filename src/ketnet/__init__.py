@@ -55,7 +55,7 @@ _NAMES = {
     "sweep": "studies",
 }
 
-__all__ = [*_NAMES, *_MODULES]  # noqa: PLE0604
+__all__ = [*_NAMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

@@ -45,6 +45,8 @@ class Network(Tree):
     parameters: Array
     widths: tuple[int, ...]
     start: str
+    #: Set inside the training loop, where no more than a gradient in reverse mode is asked for.
+    training: bool = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

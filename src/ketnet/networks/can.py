@@ -1,10 +1,4 @@
-"""The dissipative network of CAN gates.
-
-A layer is a grid of gates with a row for each input qubit and a column for each output qubit. A
-column is a perceptron. A row is a matrix on one input qubit and all output qubits, so rows are
-the cheaper way through a wide input. The first rows are fused into columns and the rest taken
-row by row, with the split that costs least.
-"""
+"""The dissipative network of CAN gates."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -13,10 +7,10 @@ from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from ketnet.networks.base import Network
-from ketnet.networks.layers import MOVE, START, Layer, PerceptronLayer, Sizes
+from ketnet.networks.grid import GridLayer
+from ketnet.networks.layers import Layer
 from ketnet.quantum import planar
 from ketnet.quantum.circuit import Circuit, Gate, dissipative
 from ketnet.quantum.gates import expansion
@@ -49,12 +43,19 @@ class CanDQNN(Network):
         halves = jnp.pad(halves, [(0, 1), (0, 0)])
         a, b, c = jnp.unstack(jnp.stack([jnp.cos(halves), jnp.sin(halves)], axis=-1), axis=1)
         products = (a[:, :, None, None] * b[:, None, :, None] * c[:, None, None, :]).reshape(-1, 8)
-        before, can, after = products[_positions(self.widths)] @ _TERMS
-        gates = before.reshape(-1, 8, 8) @ can.reshape(-1, 8, 8) @ after.reshape(-1, 8, 8)
+        positions = _positions(self.widths).ravel()
+        # For a few gates, a product with zeros and ones is quicker than indexing.
+        few = len(products) <= 32
+        chosen = np.eye(len(products))[positions] @ products if few else products[positions]
+        before, can, after = (
+            (part @ terms).reshape(-1, 8, 8)
+            for part, terms in zip(jnp.split(chosen, 3), _TERMS, strict=True)
+        )
+        gates = before @ can @ after
         shapes = list(pairwise(self.widths))
         grids = jnp.split(gates, np.cumsum([n * m for n, m in shapes])[:-1])
         return [
-            _Grid(gates=grid.reshape(m, n, *[2] * 6), sizes=sizes)
+            GridLayer(gates=grid.reshape(m, n, *[2] * 6), sizes=sizes)
             for grid, (n, m), sizes in zip(grids, shapes, self.sizes(), strict=True)
         ]
 
@@ -105,111 +106,3 @@ _TERMS = planar.operator(
         )
     )
 ).reshape(3, 8, 64)
-
-
-def _fuse(gates: Array, start: int | None = None) -> Array:
-    """Fuse chains of gates that share one qubit, the bond.
-
-    `gates` has the axes (chain, gate, bond and qubit before, qubit and bond after), where a bond
-    has size 4 since it carries the real-or-imaginary axis along. The result has no gate axis. If
-    `start` is given, only that many entries of the first bond are kept.
-    """
-    if gates.shape[1] == 1:
-        return gates[:, 0, :start]
-    half = gates.shape[1] // 2
-    first, second = _fuse(gates[:, :half], start), _fuse(gates[:, half:])
-    fused = jnp.einsum("caikb,cbjld->caijkld", first, second)
-    size = first.shape[2] * second.shape[2]
-    return fused.reshape(len(gates), -1, size, size, 4)
-
-
-class _Columns(PerceptronLayer):
-    """A grid taken column by column.
-
-    `gates` has the axes (output qubit, input qubit), then (real or imaginary, input, output)
-    before the gate and the same after it.
-    """
-
-    leaves = ("gates",)
-    gates: Array
-
-    def perceptrons(self) -> Array:
-        m, n = self.gates.shape[:2]
-        chains = self.gates.transpose(0, 1, 4, 2, 3, 6, 7, 5).reshape(m, n, 4, 2, 2, 4)
-        return (
-            _fuse(chains, start=2)
-            .reshape(m, 2 << n, 1 << n, 4)
-            .swapaxes(2, 3)
-            .reshape(m, 2 << n, -1)
-        )
-
-
-class _Grid(Layer):
-    """A layer of CAN gates, with `gates` as in `_Columns`."""
-
-    leaves = ("gates",)
-    gates: Array
-
-    def _head(self, split: int, gates: Array | None = None) -> _Columns:
-        return _Columns(gates=gates, sizes=Sizes(1 << split, self.sizes.outputs, 1 << split))
-
-    def _parts(self, split: int) -> tuple[_Columns, Sequence[Array]]:
-        """The first rows as perceptrons, and the others as `(input, 2 outputs)` twice over."""
-        m, n = self.gates.shape[:2]
-        head = self._head(split, self.gates[:, :split])
-        if split == n:
-            return head, ()
-        chains = self.gates[:, split:].transpose(1, 0, 3, 2, 4, 7, 6, 5)
-        rows = _fuse(chains.reshape(n - split, m, 4, 2, 2, 4)).swapaxes(3, 4)
-        return head, jnp.unstack(rows.reshape(n - split, 2, 2 << m, 2, 2 << m))
-
-    def _push_plan(self, kets: int) -> tuple[float, int]:
-        inputs, outputs, _ = self.sizes
-        width = inputs.bit_length() - 1
-        row = self._row_cost() + kets * inputs * outputs * (2 * outputs + MOVE)
-        return min(
-            (self._head(k).push_many_cost(kets * (inputs >> k)) + (width - k) * row, k)
-            for k in range(1, width + 1)
-        )
-
-    def _pull_plan(self, kets: int) -> tuple[float, int]:
-        inputs, outputs, _ = self.sizes
-        width = inputs.bit_length() - 1
-
-        def cost(split: int) -> float:
-            branches = kets * (inputs >> split) ** 2
-            rows = (branches - kets) * outputs * (2 * outputs + 2 * MOVE)
-            shuffle = kets * inputs**2 * MOVE * (split < width)
-            head = self._head(split).pull_cost(branches)
-            return head + (width - split) * self._row_cost() + rows + shuffle
-
-        return min((cost(k), k) for k in range(1, width + 1))
-
-    def _row_cost(self) -> float:
-        return 16 * MOVE * self.sizes.outputs**2 + 4 * START
-
-    def push_cost(self, count: int) -> float:
-        return self._push_plan(count)[0]
-
-    def pull_cost(self, count: int) -> float:
-        return self._pull_plan(count)[0]
-
-    def push(self, kets: Array) -> Array:
-        total, size = len(kets), 2 * self.sizes.outputs
-        head, rows = self._parts(self._push_plan(total)[1])
-        kets = kets.reshape(total, 2 * head.sizes.inputs, -1).swapaxes(1, 2)
-        kets = head.push_many(kets.reshape(-1, 2 * head.sizes.inputs))
-        for row in rows:
-            kets = jnp.einsum("nisx,ixey->nsey", kets.reshape(total, 2, -1, size), row)
-        return kets.reshape(total, -1, size)
-
-    def pull(self, kets: Array) -> Array:
-        total, size = len(kets), 2 * self.sizes.outputs
-        head, rows = self._parts(self._pull_plan(total)[1])
-        kets = kets.reshape(total, 1, 1, size)
-        for row in reversed(rows):
-            branches = 2 * kets.shape[1]
-            kets = jnp.einsum("nhsy,ixey->nihsex", kets, row).reshape(total, branches, -1, size)
-        branches = kets.shape[1]
-        kets = head.pull(kets.reshape(-1, size)).reshape(total, branches, -1)
-        return kets.swapaxes(1, 2).reshape(total, self.sizes.discarded, -1)

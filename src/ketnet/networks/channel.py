@@ -91,10 +91,10 @@ def _forward(layers: Sequence[Layer], states: Array) -> _State:
     state = _State(states[:, None], True) if states.ndim == 2 else _State(states, False)
     for _, alike in groupby(layers, key=jax.tree.structure):
         run = list(alike)
-        while run and (state := state.compact()).summands and len(run) > 0:
-            if state.rows.shape[1] > 1 and len(run) > 2:
-                break
+        state = state.compact()
+        while run and state.summands and (state.rows.shape[1] == 1 or len(run) <= 2):
             state = _push(run.pop(0), state.rows)
+            state = state.compact() if run else state
         if len(run) > 2:  # one compiled layer serves them all
             stack = jax.tree.map(lambda *leaves: jnp.stack(leaves), *run)
             rows = lax.scan(lambda x, layer: (_mix(layer, x), None), state.matrices(), stack)[0]
@@ -128,12 +128,10 @@ def _mix(layer: Layer, matrices: Array) -> Array:
 def _overlaps(layers: Sequence[Layer], states: Array, kets: Array) -> Array:
     last, state = layers[-1], _forward(layers[:-1], states).compact()
     count, rows = state.rows.shape[:2]
-    inputs, size, discarded = last.sizes
-    pushing = last.push_many_cost(count * rows) + count * rows * discarded * size * MOVE
+    inputs, _, discarded = last.sizes
     pulling = last.pull_cost(count) + count * rows * discarded * (inputs + MOVE) + START
-    if state.summands and pushing <= pulling:
-        left, right = _push(last, state.rows).rows, kets[:, None]
-    else:
-        left, right = last.pull(kets), state.rows
-    products = jnp.einsum("nex,nrx->ner", left, planar.operator(right))
-    return (products * (products if state.summands else left)).sum(axis=(1, 2))
+    if state.summands and last.project_cost(count, rows) <= pulling:
+        return (last.project(state.rows, kets) ** 2).sum(axis=(1, 2))
+    pulled = last.pull(kets)
+    products = planar.inner(pulled, state.rows)
+    return (products * (products if state.summands else pulled)).sum(axis=(1, 2))

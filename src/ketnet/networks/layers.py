@@ -16,7 +16,8 @@ from ketnet.quantum.gates import gate_matrix
 from ketnet.quantum.tree import Tree
 
 #: What it costs to move one amplitude through memory, and to start one operation.
-MOVE, START = 25, 15_000
+
+MOVE, START = 20, 2000
 
 
 class Sizes(NamedTuple):
@@ -62,6 +63,17 @@ class Layer(Tree):
     def pull_cost(self, count: int) -> float:
         """The cost of pulling `count` kets."""
         return self._kraus_cost(count)
+
+    def project(self, kets: Array, targets: Array) -> Array:
+        """Real and imaginary parts of `<target| K_e |ket>`, for several kets `(n, r, 2 inputs)`
+        to each target `(n, 2 outputs)`. All of one target's amplitudes are in its row."""
+        pushed = self.push_many(kets.reshape(-1, kets.shape[-1]))
+        return planar.inner(pushed.reshape(len(kets), -1, pushed.shape[-1]), targets[:, None])
+
+    def project_cost(self, count: int, kets: int) -> float:
+        """The cost of `project` for `count` targets with so many `kets` each."""
+        amplitudes = count * kets * self.sizes.discarded * self.sizes.outputs
+        return self.push_many_cost(count * kets) + amplitudes * MOVE
 
     def _kraus_cost(self, count: int) -> float:
         inputs, outputs, discarded = self.sizes

@@ -10,13 +10,11 @@ from jax import Array, lax
 
 from ketnet.errors import InputError, whole_number
 from ketnet.networks.base import Network, checked_widths
-from ketnet.networks.layers import MOVE, START, Layer, Sizes
+from ketnet.networks.layers import MOVE, Layer, Sizes
 from ketnet.quantum import planar
 from ketnet.quantum.circuit import Circuit, Gate
 from ketnet.quantum.random import Seed, generator, random_hermitian
 from ketnet.quantum.states import adjoint, as_array
-
-_SMALL = 8  # up to this dimension, multiplying all steps pairwise beats a loop over them
 
 
 class QAOA(Network):
@@ -133,35 +131,18 @@ class _Alternation(Layer):
         enter, across, leave = self.bases
         # The loop goes back to A's basis after each pair, so that all its turns are alike.
         enter, leave = enter[:: size // inputs], across @ leave
-        changes = jnp.stack([across, across.T])
-        turned = planar.times_i(changes.swapaxes(1, 2)).swapaxes(1, 2)
-        cosines, sines = (jnp.tile(f(self.angles), 2) for f in (jnp.cos, jnp.sin))
-        kets = kets @ enter
-        if size <= _SMALL:
-            steps = cosines[..., None] * changes + sines[..., None] * turned
-            kets = kets @ _product(steps.reshape(-1, 2 * size, 2 * size))
-        else:
+        changes = across, across.T
 
-            def turn(kets: Array, phases: tuple[Array, Array]) -> tuple[Array, None]:
-                for cosine, sine, change in zip(*phases, changes, strict=True):
-                    kets = (cosine * kets - sine * planar.times_i(kets)) @ change
-                return kets, None
+        def turn(kets: Array, phases: Array) -> tuple[Array, None]:
+            for (cosines, sines), change in zip(phases, changes, strict=True):
+                kets = (cosines * kets - sines * planar.times_i(kets)) @ change
+            return kets, None
 
-            kets = lax.scan(turn, kets, (cosines, sines))[0]
+        phases = jnp.tile(jnp.stack([jnp.cos(self.angles), jnp.sin(self.angles)], axis=2), 2)
+        kets = lax.scan(turn, kets @ enter, phases)[0]
         kets = (kets @ leave).reshape(-1, 2, discarded, outputs)
         return kets.swapaxes(1, 2).reshape(-1, discarded, 2 * outputs)
 
     def push_cost(self, count: int) -> float:
         depth, _, size = self.angles.shape
-        if size <= _SMALL:
-            return 4 * depth * size**3 + 3 * count * size * (size + MOVE)
-        return 2 * depth * (count * size * (size + MOVE) + START)
-
-
-def _product(steps: Array) -> Array:
-    """The product of a stack of matrices, pair by pair."""
-    while len(steps) > 1:
-        even = len(steps) // 2 * 2
-        first, second = jnp.unstack(steps[:even].reshape(-1, 2, *steps.shape[1:]), axis=1)
-        steps = jnp.concatenate([first @ second, steps[even:]])
-    return steps[0]
+        return 2 * depth * count * size * (size + MOVE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,15 @@ from jax import Array
 
 from ketnet.errors import InputError
 from ketnet.networks.base import Network
-from ketnet.networks.layers import Layer, PerceptronLayer, Sizes
+from ketnet.networks.layers import PerceptronLayer
 from ketnet.quantum import planar
 from ketnet.quantum.circuit import Circuit, Gate, dissipative
+from ketnet.quantum.exponential import exp_skew
 from ketnet.quantum.linalg import expi, from_paulis, logi, to_paulis
 from ketnet.quantum.random import random_unitary
 from ketnet.quantum.states import adjoint, as_array
+
+_SERIES = 32  # up to this input dimension, training takes exponentials by their series
 
 
 class UnitaryDQNN(Network):
@@ -97,7 +100,7 @@ class UnitaryDQNN(Network):
         shapes = [(m, 4 ** (n + 1)) for n, m in pairwise(self.widths)]
         parts = jnp.split(self.parameters, np.cumsum([m * size for m, size in shapes])[:-1])
         return [
-            _Exponentials(coefficients=part.reshape(shape), sizes=sizes)
+            _Exponentials(coefficients=part.reshape(shape), sizes=sizes, training=self.training)
             for part, shape, sizes in zip(parts, shapes, self.sizes(), strict=True)
         ]
 
@@ -120,28 +123,32 @@ def coefficients(layers: Sequence[Any]) -> np.ndarray:
 class MatrixLayer(PerceptronLayer):
     """A layer given by its perceptrons' matrices."""
 
-    leaves: tuple[str, ...] = ("unitaries",)  # type: ignore[misc]
+    leaves: ClassVar[tuple[str, ...]] = ("unitaries",)
     unitaries: Array
 
     def matrices(self) -> Array:
-        """The unitaries, `(perceptrons, 2d, 2d)`."""
+        """The unitaries, in the form of `planar`."""
         return self.unitaries
 
     def perceptrons(self) -> Array:
         size = self.sizes.inputs
-        blocks = self.matrices().reshape(-1, size, 2, size, 2)[..., 0].transpose(0, 3, 2, 1)
-        return planar.operator(planar.from_kets(blocks), axis=1).reshape(len(blocks), 2 * size, -1)
+        blocks = self.matrices().reshape(-1, size, 2, 2, size, 2)[:, :, 0]
+        blocks = blocks.transpose(0, 1, 4, 2, 3).reshape(-1, size, 2, 2 * size)
+        return planar.operator(blocks, axis=1).reshape(len(blocks), 2 * size, -1)
 
 
 class _Exponentials(MatrixLayer):
     leaves = ("coefficients",)
     coefficients: Array
-    sizes: Sizes
+    training: bool
 
     def matrices(self) -> Array:
-        return expi(from_paulis(self.coefficients))
+        generators = from_paulis(self.coefficients)
+        if self.training and self.sizes.inputs <= _SERIES:
+            return exp_skew(planar.times_i(generators))
+        return planar.from_matrices(expi(planar.to_matrices(generators)))
 
 
 @jax.jit
 def _perceptrons(net: UnitaryDQNN) -> list[Array]:
-    return [layer.matrices() for layer in net.layers()]
+    return [planar.to_matrices(layer.matrices()) for layer in net.layers()]

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from ketnet.errors import InputError
+from ketnet.quantum import planar
 from ketnet.quantum.circuit import Gate
 from ketnet.quantum.linalg import PAULIS, expi, from_paulis
 
@@ -62,7 +63,7 @@ def gate_matrix(gate: Gate, parameters: Array) -> Array:
     if gate.name == "evolution":
         return expi(-angles[0] * jnp.asarray(gate.matrix))
     if gate.name == "pauli_exp":
-        return expi(from_paulis(angles[None]))[0]
+        return expi(planar.to_matrices(from_paulis(angles[None])))[0]
     if gate.name == "unitary" or gate.name in _CONSTANTS:
         return jnp.asarray(_CONSTANTS.get(gate.name, gate.matrix), dtype=complex)
     known = ", ".join([*ROTATIONS, *_CONSTANTS, "evolution", "pauli_exp", "unitary"])

@@ -38,7 +38,7 @@ def one_at_a_time(decompose: Callable[[Array], Any]) -> Callable[[Array], Any]:
 eigh = one_at_a_time(lambda matrix: tuple(jnp.linalg.eigh(matrix, symmetrize_input=False)))
 
 
-def matmul(left: Array, right: Array) -> Array:
+def _matmul(left: Array, right: Array) -> Array:
     """The product of complex matrices, by one real product."""
     return planar.to_kets(planar.from_kets(left) @ planar.operator(planar.from_kets(right)))
 
@@ -47,7 +47,7 @@ def matmul(left: Array, right: Array) -> Array:
 def expi(hermitian: Array) -> Array:
     """`exp(iK)` for a stack of Hermitian matrices `K`."""
     values, vectors = eigh(hermitian)
-    return matmul(vectors * jnp.exp(1j * values)[..., None, :], adjoint(vectors))
+    return _matmul(vectors * jnp.exp(1j * values)[..., None, :], adjoint(vectors))
 
 
 @expi.defjvp
@@ -57,8 +57,8 @@ def _expi_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Arr
     left, right = vectors * half, adjoint(vectors * half.conj())
     # The divided difference (e^ia - e^ib) / (a - b) is i e^(ia/2) sinc((a - b) / 2) e^(ib/2).
     sinc = jnp.sinc((values[..., :, None] - values[..., None, :]) / (2 * np.pi))
-    inner = matmul(matmul(adjoint(vectors), tangents[0]), vectors)
-    return matmul(left, right), matmul(matmul(left, 1j * sinc * inner), right)
+    inner = _matmul(_matmul(adjoint(vectors), tangents[0]), vectors)
+    return _matmul(left, right), _matmul(_matmul(left, 1j * sinc * inner), right)
 
 
 def logi(unitary: np.ndarray) -> np.ndarray:
@@ -81,14 +81,19 @@ def _groups(qubits: int) -> list[int]:
 
 
 def from_paulis(coefficients: Array) -> Array:
-    """`sum_a k_a P_a` for coefficients `(m, 4^n)`, in the order IXYZ with qubit 0 slowest."""
+    """`sum_a k_a P_a`, in the form of `planar`, for real coefficients `(m, 4^n)`.
+
+    The strings are in the order IXYZ, with qubit 0 slowest.
+    """
     count, qubits = len(coefficients), coefficients.shape[1].bit_length() // 2
-    matrix, size = coefficients.astype(complex), 1
+    matrix, size, parts = coefficients, 1, 1
     for group in _groups(qubits):
-        matrix = matrix.reshape(count, 4**group, -1, size, size)
-        matrix = jnp.einsum("marij,akl->mrikjl", matrix, _strings(group))
-        size <<= group
-    return matrix.reshape(count, size, size)
+        table = planar.operator(planar.from_matrices(_strings(group)))
+        table = table.reshape(4**group, 2, 1 << group, 2, 1 << group)[:, :parts]
+        matrix = matrix.reshape(count, 4**group, -1, size, parts, size)
+        matrix = jnp.einsum("marjci,acldk->mrjldik", matrix, table)
+        size, parts = size << group, 2
+    return matrix.reshape(count, size, 2 * size)
 
 
 def to_paulis(matrices: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 
 def _numpy(array: Any) -> Any:
@@ -31,12 +31,13 @@ def from_states(states: Any) -> Any:
     return from_kets(states) if states.ndim == 2 else from_matrices(states)
 
 
-def to_kets(kets: Array) -> Array:
+def to_kets(kets: Any) -> Any:
     """The inverse of `from_kets`."""
-    return lax.complex(*jnp.split(kets, 2, axis=-1))
+    real, imaginary = _numpy(kets).split(kets, 2, axis=-1)
+    return real + 1j * imaginary
 
 
-def to_matrices(columns: Array) -> Array:
+def to_matrices(columns: Any) -> Any:
     """The inverse of `from_matrices`."""
     return to_kets(columns).swapaxes(-1, -2)
 
@@ -50,6 +51,12 @@ def times_i(kets: Any) -> Any:
 def operator(columns: Any, axis: int = -2) -> Any:
     """The operator of a matrix whose columns are stacked along `axis`."""
     return _numpy(columns).concatenate([columns, times_i(columns)], axis=axis)
+
+
+def inner(kets: Array, bras: Array) -> Array:
+    """`<bras[n, r]|kets[n, k]>` as `(n, k, 2r)`. The last axis of each may span several kets."""
+    embedded = operator(bras, axis=1)
+    return jnp.einsum("nkx,nrx->nkr", *(x.reshape(*x.shape[:2], -1) for x in (kets, embedded)))
 
 
 def outer_sum(kets: Array, bras: Array) -> Array:

@@ -1,19 +1,24 @@
 """The compiled part of training: the epochs of a run, between two looks from the host."""
 
-from collections.abc import Callable
-from functools import cache, lru_cache, partial
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.extend.core import jaxpr_as_fun
 
+from ketnet.training import kernel
 from ketnet.training.objective import Run, Step
 from ketnet.training.optimizers import Rule
 
 #: The most epochs in one call.
 CHUNK = 512
+_KEPT = 32
 _COST, _WATCH, _ORDER = range(3)
 
 
@@ -42,8 +47,8 @@ class Program(NamedTuple):
     def start(self, run: Run) -> State:
         """The state before the first epoch."""
         variables, optimizer = self.rule.start(run.network, run.learning_rate)
-        zero = jnp.zeros(())
-        return State(variables, optimizer, zero, variables, jnp.zeros((), int), zero + np.inf, True)
+        rest = np.int64(0), np.float64(np.inf), np.True_
+        return State(variables, optimizer, np.float64(0), variables, *rest)
 
     def epoch(
         self, run: Run, state: State, epoch: Any, last: bool = False
@@ -120,20 +125,6 @@ class Program(NamedTuple):
         shares = mask.sum(axis=1) / objective.size
         return state, {name: values @ shares for name, values in entries.items()}
 
-    def epochs(self, run: Run, state: State, first: Array, count: Array) -> tuple[State, Any]:
-        """Make `count` entries; each array of the history has `CHUNK` places."""
-        # Tracing is a good part of a small fit's time, so the epoch is traced only once.
-        epoch = jax.jit(self.epoch)
-        names = sorted(jax.eval_shape(epoch, run, state, first)[1])
-
-        def turn(at: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-            state, entry = epoch(run, carry[0], first + at)
-            row = jnp.stack([entry[name] for name in names]).astype(float)
-            return state, lax.dynamic_update_index_in_dim(carry[1], row, at, 0)
-
-        state, rows = lax.fori_loop(0, count, turn, (state, jnp.zeros((CHUNK, len(names)))))
-        return state, dict(zip(names, rows.T, strict=True))
-
 
 def _key(run: Run, epoch: Any, purpose: int) -> Array | None:
     if purpose != _ORDER and not run.objective.stochastic:
@@ -141,29 +132,73 @@ def _key(run: Run, epoch: Any, purpose: int) -> Array | None:
     return jax.random.fold_in(jax.random.key(run.seed), 3 * epoch + purpose)
 
 
-@cache
-def _options() -> dict[str, Any]:
-    """XLA's older code generator for CPUs compiles in half the time, to code that is as fast."""
-    options = {"xla_cpu_use_fusion_emitters": False}
-    return options if jax.default_backend() == "cpu" and jax.__version_info__ < (0, 11) else {}
+class Compiled:
+    """The epochs of all runs of one shape, traced once and compiled on demand.
 
-
-@lru_cache(maxsize=32)
-def compiled(program: Program, shape: Any, lanes: int) -> tuple[Callable[..., Any], ...]:
-    """`start` and `epochs` for a stack of `lanes` runs.
-
-    `shape` is only a key: an entry holds one compilation, so the cache bounds their number.
+    Attributes:
+        blank: A state of zeros, which stands in before the first epoch.
+        names: The columns of the history.
+        small: Whether a run is one kernel. Such runs are fastest one by one.
+        pace: The seconds that an epoch took in the last call, for each number of lanes.
     """
 
-    def stacked(function: Callable[..., Any], mapped: int) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            if lanes > 1:
-                axes = [0 if at < mapped else None for at in range(len(arguments))]
-                return jax.vmap(function, axes)(*arguments)
-            single = jax.tree.map(lambda leaf: leaf[0], arguments[:mapped])
-            result = function(*single, *arguments[mapped:])
-            return jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], result)
+    def __init__(self, program: Program, run: Run) -> None:
+        self.program, self.pace, self._functions = program, {}, {}  # type: ignore[var-annotated]
+        shapes = jax.eval_shape(program.start, run._replace(objective=None))  # type: ignore[arg-type]
+        self.blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        trace = jax.make_jaxpr(program.epoch, return_shape=True)
+        self._epoch, shapes = trace(run, self.blank, np.int64(0))
+        self._structure, self.names = jax.tree.structure(shapes), sorted(shapes[1])
+        self.small = kernel.is_small(self._epoch)
 
-        return jax.jit(call, compiler_options=_options())
+    @property
+    def lanes(self) -> list[int]:
+        """The numbers of lanes that are compiled."""
+        return list(self._functions)
 
-    return stacked(program.start, 1), stacked(program.epochs, 2)
+    def __call__(self, lanes: int) -> Callable[[Run, State, Any], tuple[State, Array]]:
+        """The function that makes `span[1]` entries of the history, from entry `span[0]` on.
+
+        With several `lanes`, the run and the state are stacks. The history has `CHUNK` rows.
+        """
+        if lanes not in self._functions:
+            function = self._epochs if lanes == 1 else jax.vmap(self._epochs, (0, 0, None))
+            function = kernel.as_kernel(function) if self.small else function
+            options = kernel.compiler_options(self.small)
+            self._functions.setdefault(lanes, jax.jit(function, compiler_options=options))
+        return self._functions[lanes]
+
+    def _epochs(self, run: Run, state: State, span: Array) -> tuple[State, Array]:
+        first, count = jnp.unstack(span)
+        epoch = partial(kernel.evaluate, self._epoch) if self.small else jaxpr_as_fun(self._epoch)
+
+        def turn(at: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+            results = epoch(*jax.tree.leaves((run, carry[0], first + at)))
+            state, entry = self._structure.unflatten(results)
+            row = jnp.stack([entry[name] for name in self.names], dtype=float)
+            return state, lax.dynamic_update_index_in_dim(carry[1], row, at, 0)
+
+        state = lax.cond(first == 0, lambda: self.program.start(run), lambda: state)
+        return lax.fori_loop(0, count, turn, (state, jnp.zeros((CHUNK, len(self.names)))))
+
+
+_CACHE: OrderedDict[Any, Compiled] = OrderedDict()
+_LOCK = threading.Lock()
+
+
+def compiled(program: Program, run: Run) -> Compiled:
+    """The compilation for runs like this one. Only the most recently used ones are kept."""
+    key = program, shape_of(run)
+    with _LOCK:
+        found = _CACHE[key] = _CACHE.pop(key, None) or Compiled(program, run)
+        if len(_CACHE) > _KEPT:
+            _CACHE.popitem(last=False)
+    return found
+
+
+def shape_of(tree: Any) -> Hashable:
+    """A key that is equal for pytrees that share a compilation."""
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, tuple(
+        [(x.shape, x.dtype) if hasattr(x, "dtype") else type(x) for x in leaves]
+    )

@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
 
 from ketnet.limits import WORKING_BYTES
-from ketnet.training.epochs import CHUNK, Program, State, compiled
+from ketnet.training.epochs import CHUNK, Compiled, Program, State
 from ketnet.training.objective import Run
 from ketnet.training.stopping import Stopping
 from ketnet.training.task import Fit
@@ -25,24 +26,21 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def shape_of(tree: Any) -> Any:
-    """A key that is equal for pytrees that share a compilation."""
-    leaves, structure = jax.tree.flatten(tree)
-    return structure, tuple((np.shape(x), getattr(x, "dtype", type(x))) for x in leaves)
-
-
-def lanes_for(runs: Sequence[Run]) -> tuple[int, int]:
+def lanes_for(runs: Sequence[Run], engine: Compiled | None) -> tuple[int, int]:
     """How many runs of one shape go into a group, and how many groups run at once."""
-    if not runs[0].objective.traceable:
+    if engine is None:
         return 1, 1
     size = max(1, runs[0].objective.memory(runs[0].network))
     if jax.default_backend() != "cpu":
         return min(len(runs), max(1, WORKING_BYTES // size)), 1
     threads = max(1, min(cores(), WORKING_BYTES // size))
     # Past the size of the cache, more lanes only slow a core down.
-    most = min(_MAX_LANES, max(1, _CACHED_BYTES // size))
+    most = 1 if engine.small else min(_MAX_LANES, max(1, _CACHED_BYTES // size))
     groups = -(-len(runs) // (most * threads)) * threads
-    return -(-len(runs) // groups), threads
+    best = -(-len(runs) // groups)
+    # Compiling takes longer than a few idle lanes do.
+    ready = [lanes for lanes in engine.lanes if best / 2 <= lanes <= 2 * best or 4 <= lanes < best]
+    return min(ready, key=lambda lanes: abs(lanes - best), default=best), threads
 
 
 @dataclass(frozen=True)
@@ -78,12 +76,17 @@ class Group:
     """Runs that share one call. Those that have stopped idle along until all have."""
 
     def __init__(
-        self, runs: Sequence[Run], program: Program, epochs: int | None, lanes: int
+        self,
+        runs: Sequence[Run],
+        program: Program,
+        engine: Compiled | None,
+        epochs: int | None,
+        lanes: int,
     ) -> None:
-        self.runs, self.program, self.epochs, self.lanes = runs, program, epochs, lanes
+        self.runs, self.program, self.engine = runs, program, engine
+        self.epochs, self.lanes = epochs, lanes
         self.progress = [Progress()] * len(runs)
         self.rules = [Stopping.of(run.objective, program.batch_size) for run in runs]
-        self._chunk = 1
         self._stack: Any = None
 
     @property
@@ -116,13 +119,10 @@ class Group:
             end = min(self.rules[at].next_look(first) for at in going)
         else:
             end = self.epochs + 1
-        traceable = self.runs[0].objective.traceable
-        states, entries = self._compiled(going, first, end) if traceable else self._eager(first)
-        progress = list(self.progress)
-        for at in going:
-            state = jax.tree.map(lambda leaf, at=at: leaf[at], states)
-            rows = {name: values[at] for name, values in entries.items()}
-            progress[at] = self._judged(at, progress[at].extended(state, rows))
+        engine, progress = self.engine, list(self.progress)
+        results = self._compiled(engine, going, first, end) if engine else [self._eager(first)]
+        for at, result in zip(going, results, strict=True):
+            progress[at] = self._judged(at, progress[at].extended(*result))
         self.progress = progress
         if not self.going:
             self._stack = None
@@ -135,31 +135,36 @@ class Group:
         return replace(progress, stopped="epochs" if progress.entries > self.epochs else None)
 
     def _stacked(self, trees: Sequence[Any]) -> Any:
+        if self.lanes == 1:
+            return trees[0]
         padded = [*trees, *[trees[0]] * (self.lanes - len(trees))]
         return jax.tree.map(lambda *leaves: np.stack(leaves), *padded)
 
-    def _compiled(self, going: list[int], first: int, end: int) -> tuple[State, Any]:
+    def _compiled(self, engine: Compiled, going: list[int], first: int, end: int) -> list[Any]:
         if self._stack is None:
-            self._stack = jax.device_put(self._stacked(self.runs))
-        start, epochs = compiled(self.program, shape_of(self._stack), self.lanes)
+            self._stack = self._stacked(self.runs)
+        elif first and not engine.small:  # large data are worth moving only once
+            self._stack = jax.device_put(self._stack)
         rates = [run.learning_rate for run in self.runs]
         for at in going if self.epochs is None and first else ():
             rates[at] *= self.rules[at].verdict(self.progress[at].history)[1]
         stack = self._stack._replace(learning_rate=self._stacked(rates))
-        if first:
-            spare = self.progress[going[0]].state
-            states = self._stacked([progress.state or spare for progress in self.progress])
-        else:
-            states = jax.device_get(start(stack))
-        count, began = min(self._chunk, end - first), time.perf_counter()
-        states, entries = jax.device_get(epochs(stack, states, np.int64(first), np.int64(count)))
-        pace = (time.perf_counter() - began) / count
-        self._chunk = int(np.clip(_SECONDS / pace, 1, CHUNK))
-        return states, {name: values[:, :count] for name, values in entries.items()}
+        states = self._stacked([progress.state or engine.blank for progress in self.progress])
+        pace = engine.pace.get(self.lanes, 0 if engine.small else np.inf)
+        count = min(max(1, int(_SECONDS / (pace + 1e-9))), CHUNK, end - first)
+        began = time.perf_counter()
+        result = engine(self.lanes)(stack, states, np.array([first, count]))
+        result = jax.tree.map(np.asarray, result)
+        engine.pace[self.lanes] = (time.perf_counter() - began) / count
+        lanes = (
+            [result] if self.lanes == 1 else (jax.tree.map(itemgetter(at), result) for at in going)
+        )
+        return [
+            (state, dict(zip(engine.names, rows[:count].T, strict=True))) for state, rows in lanes
+        ]
 
-    def _eager(self, epoch: int) -> tuple[State, Any]:
+    def _eager(self, epoch: int) -> tuple[State, dict[str, np.ndarray]]:
         run, state = self.runs[0], self.progress[0].state
         state = state or self.program.start(run)
         state, entry = self.program.epoch(run, state, epoch, last=epoch == self.epochs)
-        states = jax.tree.map(lambda leaf: np.asarray(leaf)[None], state)
-        return states, {name: np.full((1, 1), float(value)) for name, value in entry.items()}
+        return jax.device_get(state), {name: np.array([float(x)]) for name, x in entry.items()}

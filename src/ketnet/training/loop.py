@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from ketnet.errors import InputError, TrainingError, whole_number
 from ketnet.storage.atomic import FilePath
 from ketnet.training.checkpoints import Checkpoint
-from ketnet.training.epochs import Program
+from ketnet.training.epochs import Program, compiled
 from ketnet.training.groups import Group, lanes_for
 from ketnet.training.objective import Run
 from ketnet.training.optimizers import as_rule
@@ -45,19 +47,18 @@ def optimise(
         TrainingError: The device failed. The error's `fit` holds the best run so far.
     """
     objective = runs[0].objective
-    if epochs is not None and whole_number(epochs, "epochs", least=0) > MAX_FIXED_EPOCHS:
-        raise InputError(f"epochs: expected at most {MAX_FIXED_EPOCHS:,}, got {epochs:,}")
-    if epochs is None and not objective.traceable:
-        raise InputError("epochs: every epoch on this device costs shots, so say how many to run")
+    check_epochs(epochs, objective.traceable)
     if batch_size is not None and whole_number(batch_size, "batch_size") >= objective.size:
         batch_size = None
     program = Program(as_rule(optimizer), batch_size)
     runs = [
-        run._replace(learning_rate=float(run.learning_rate), seed=int(run.seed)) for run in runs
+        run._replace(learning_rate=np.float64(run.learning_rate), seed=np.int64(run.seed))
+        for run in runs
     ]
-    lanes, threads = lanes_for(runs)
+    engine = compiled(program, runs[0]) if objective.traceable else None
+    lanes, threads = lanes_for(runs, engine)
     starts = range(0, len(runs), lanes)
-    groups = [Group(runs[at : at + lanes], program, epochs, lanes) for at in starts]
+    groups = [Group(runs[at : at + lanes], program, engine, epochs, lanes) for at in starts]
     store = None if checkpoint is None else Checkpoint(checkpoint, runs, program, identity)
     if store:
         saved = store.load(epochs)
@@ -98,6 +99,14 @@ def optimise(
     finally:
         save()
     return fits(stopped)
+
+
+def check_epochs(epochs: int | None, traceable: bool) -> None:
+    """Refuse a number of epochs that cannot be run."""
+    if epochs is not None and whole_number(epochs, "epochs", least=0) > MAX_FIXED_EPOCHS:
+        raise InputError(f"epochs: expected at most {MAX_FIXED_EPOCHS:,}, got {epochs:,}")
+    if epochs is None and not traceable:
+        raise InputError("epochs: every epoch on this device costs shots, so say how many to run")
 
 
 class _DeviceFailure(Exception):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
@@ -14,8 +13,8 @@ from ketnet.errors import InputError, positive_number
 from ketnet.networks.base import Network
 from ketnet.networks.layers import Layer
 from ketnet.networks.unitary import MatrixLayer, coefficients
-from ketnet.quantum.linalg import expi, matmul
-from ketnet.quantum.states import adjoint
+from ketnet.quantum import planar
+from ketnet.quantum.exponential import exp_skew
 
 
 class Rule:
@@ -52,7 +51,7 @@ class _Optax(Rule):
         return net.parameters, self._transformation(rate).init(net.parameters)
 
     def network(self, net: Any, variables: Any) -> Any:
-        return net.replace(parameters=variables)
+        return net.replace(parameters=variables, training=True)
 
     def update(
         self, variables: Any, state: Any, rate: Array, loss: Array, gradient: Any, cost: Any
@@ -63,7 +62,7 @@ class _Optax(Rule):
         return variables + change, state
 
     def finish(self, net: Any, variables: Any) -> Any:
-        return self.network(net, jax.device_put(variables))
+        return net.replace(parameters=jax.device_put(variables))
 
 
 class _Perceptrons(Network):
@@ -91,7 +90,7 @@ class QuantumBackprop(Rule):
         positive_number(self.step, "step")
 
     def start(self, net: Any, rate: Array) -> tuple[Any, Any]:
-        return net.perceptrons, ()
+        return [layer.matrices() for layer in net.replace(training=True).layers()], ()
 
     def network(self, net: Any, variables: Any) -> Any:
         moved = object.__new__(_Perceptrons)
@@ -102,17 +101,17 @@ class QuantumBackprop(Rule):
         self, variables: Any, state: Any, rate: Array, loss: Array, gradient: Any, cost: Any
     ) -> tuple[Any, Any]:
         def move(unitaries: Array, gradient: Array) -> Array:
-            size = unitaries.shape[-1]
-            # Under U <- exp(iK) U the loss changes by Re Tr(i U gradient^T K).
-            ascent = -1j * matmul(unitaries, gradient.swapaxes(1, 2))
-            moved = matmul(expi(rate * size / 4 * (ascent + adjoint(ascent))), unitaries)
+            # Under U <- exp(iK) U the loss changes by Re Tr(iK U gradient^dagger).
+            ascent = planar.outer_sum(unitaries, gradient) - planar.outer_sum(gradient, unitaries)
+            moved = unitaries @ planar.operator(exp_skew(rate * unitaries.shape[1] / 4 * ascent))
             # One Newton step towards the nearest unitary keeps rounding from adding up.
-            return matmul(moved, 1.5 * jnp.eye(size) - 0.5 * matmul(adjoint(moved), moved))
+            return 1.5 * moved - 0.5 * moved @ planar.operator(planar.outer_sum(moved, moved))
 
         return jax.tree.map(move, variables, gradient), state
 
     def finish(self, net: Any, variables: Any) -> Any:
-        return net.replace(parameters=jax.device_put(coefficients(list(map(np.array, variables)))))
+        perceptrons = [planar.to_matrices(np.asarray(layer)) for layer in variables]
+        return net.replace(parameters=jax.device_put(coefficients(perceptrons)))
 
 
 def as_rule(optimizer: Rule | optax.GradientTransformation | Callable[..., Any] | None) -> Rule:

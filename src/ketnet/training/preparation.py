@@ -13,6 +13,7 @@ from ketnet.networks.base import Network
 from ketnet.networks.unitary import UnitaryDQNN
 from ketnet.quantum.states import density_matrices, kets_if_pure, purities
 from ketnet.training.costs import OwnData, Pairs, StateCost
+from ketnet.training.loop import check_epochs
 from ketnet.training.objective import Run
 from ketnet.training.optimizers import QuantumBackprop, as_rule
 from ketnet.training.strategy import Plan, Schedule, Strategy
@@ -54,6 +55,7 @@ def check(task: Task) -> None:
     if task.validation is not None:
         check_pairs(task.net, task.validation, "validation", targets=task.loss is None)
     exact = isinstance(as_device(task.device), Exact)
+    check_epochs(task.epochs, as_device(task.device).traceable)
     whole_number(task.seed, "seed", least=0)
     if whole_number(task.restarts, "restarts") > MAX_RESTARTS:
         raise InputError(f"restarts: expected at most {MAX_RESTARTS:,}, got {task.restarts:,}")

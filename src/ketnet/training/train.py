@@ -12,7 +12,7 @@ from ketnet.errors import InputError, TrainingError
 from ketnet.networks.base import Network
 from ketnet.storage.atomic import FilePath
 from ketnet.training.costs import StateCost
-from ketnet.training.groups import shape_of
+from ketnet.training.epochs import shape_of
 from ketnet.training.loop import best_of, final_loss, optimise
 from ketnet.training.objective import Run
 from ketnet.training.optimizers import as_rule
