@@ -48,7 +48,7 @@ def one_fit(network, vertices, labelled, name):
 def one_large(vertices, name, batch_size):
     """The time of an epoch is the difference between a long and a short compiled fit."""
     data = communities(int(vertices), int(vertices) // 100)
-    options = {"strategy": kn.graph.STRATEGIES[name](), "batch_size": int(batch_size) or None}
+    options = {"strategy": kn.graph.STRATEGIES[name](), "batch_size": int(batch_size)}
     extra, times = 10**6 // int(vertices), []
     for epochs in (2, 2, 2 + extra):
         start = time.perf_counter()
@@ -69,14 +69,12 @@ def auto_cost():
 
 def large():
     rows = []
-    for name, batch in [("constant", 0), ("constant", 1000), ("propagate", 0), ("auto", 1000)]:
+    for name, batch in [("constant", 1024), ("constant", 100_000), ("auto", 1024)]:
         small, big = (
             in_process(__file__, "scale", str(n), name, str(batch)) for n in (10**4, 10**5)
         )
         epoch = f"{1000 * big['epoch']:.0f} ms", f"{big['epoch'] / small['epoch']:.1f}x"
-        rows.append(
-            [name, batch or "all", f"{big['first']:.1f} s", *epoch, f"{big['peak_mb']:.0f} MB"]
-        )
+        rows.append([name, batch, f"{big['first']:.1f} s", *epoch, f"{big['peak_mb']:.0f} MB"])
     table(["strategy", "batch", "first 2 epochs", "epoch", "against a tenth", "peak memory"], rows)
 
 

@@ -43,7 +43,7 @@ class Propagate(Strategy):
         if not len(rows):
             return plan_for(task, "propagate", NOTHING_TO_GUESS)
         guesses = Guesses(rows, targets, self.weight * confidence / len(rows))
-        reason = f"Targets were guessed for {len(rows)} vertices, as asked."
+        reason = f"Targets were guessed for {len(rows)} of {len(task.data)} vertices, as asked."
         return plan_for(task, "propagate", reason, guesses=guesses)
 
 
