@@ -81,7 +81,7 @@ def prepare(
 
 def _fit(model: Any, data: Rows, device: Device) -> Result:
     model.fit(*data.train, test=data.test)
-    values = {name: float(curve[-1]) for name, curve in model.history_.items()}
+    values = {name: float(curve[model.best_epoch_]) for name, curve in model.history_.items()}
     values |= {"epochs": len(model.history_["loss"]) - 1, "parameters": model.parameters.size}
     there = model.on(device, form=model.form)
     values["device_accuracy"] = there.score(*data.test)

@@ -42,7 +42,8 @@ class Cluster:
         import cloudpickle
         from distributed import KilledWorker, as_completed
 
-        waiting, sent, arrivals = iter(batches), {}, as_completed(loop=self.client.loop)
+        waiting, arrivals = iter(batches), as_completed(loop=self.client.loop)
+        sent: dict[Any, Batch] = {}
         run_packed = _worker_function()
         try:
             while True:

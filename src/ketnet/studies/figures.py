@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import functools
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ketnet.errors import InputError
-from ketnet.quantum.states import density_matrices
-from ketnet.report import plots
 from ketnet.report.style import COLOURS, GREY, plain
-from ketnet.studies.batches import build, is_classifier, pairs_of
+from ketnet.studies.pictures import pictures
 from ketnet.studies.results import Estimate, Results, estimate
 from ketnet.studies.spec import METRICS, Plot
 
@@ -39,15 +36,23 @@ class _Line(NamedTuple):
 
 def panels(results: Results, plot: Plot) -> list[Panel]:
     """The panels of a plot, row by row."""
-    found = []
-    for labels in results.grid.choices(plot.panels, plot.where):
-        title, where = describe(labels), plot.where | labels
-        if plot.kind in ("curve", "points"):
-            found.append(Panel(title, _statistics(results, plot, where)))
-        else:
-            pictures = _pictures(results, plot.kind, where)
-            found += [Panel(": ".join(filter(None, [title, n])), draw) for n, draw in pictures]
-    return found
+    choices = results.grid.choices(plot.panels, plot.where)
+    if plot.kind in ("data", "outputs"):
+        return [
+            Panel(": ".join(filter(None, [describe(labels), name])), draw)
+            for labels in choices
+            for name, draw in pictures(results, plot.kind, plot.where | labels)
+        ]
+    contents = [_statistics(results, plot, plot.where | labels) for labels in choices]
+    ends = np.concatenate(
+        [line.y[at] for lines, _ in contents for line in lines for at in range(3)]
+    )
+    ends = ends[np.isfinite(ends)]
+    span = [ends.min(), ends.max()] if len(ends) else []
+    return [
+        Panel(describe(labels), functools.partial(_draw, plot, *content, span))
+        for labels, content in zip(choices, contents, strict=True)
+    ]
 
 
 def describe(labels: Mapping[str, Any]) -> str:
@@ -63,11 +68,13 @@ def short(axis: str) -> str:
     return axis.removesuffix(".kind").rpartition(".")[2].replace("_", " ")
 
 
-def _statistics(results: Results, plot: Plot, where: dict[str, Any]) -> Callable[[Any], None]:
+def _statistics(results: Results, plot: Plot, where: dict[str, Any]) -> tuple[list[_Line], Any]:
     grid = results.grid
     groups = grid.choices([plot.colour] if plot.colour else [], where)
     ticks = [labels[plot.x] for labels in grid.choices([plot.x], where)] if plot.x else []
-    lines, legend = [], {}
+    lines: list[_Line] = []
+    legend: dict[str, dict[str, Any]] = {}
+    x: Any
     for style, metric in enumerate(plot.y):
         for number, group in enumerate(groups):
             # A label keeps its colour in every plot, whichever others are shown.
@@ -87,11 +94,17 @@ def _statistics(results: Results, plot: Plot, where: dict[str, Any]) -> Callable
         marker = "" if plot.x is None else _MARKERS[style]
         look = {"linestyle": _DASHES[style], "marker": marker, "ms": 4}
         legend[METRICS[metric]] = {"color": GREY if plot.colour else _colour(style), **look}
-    return functools.partial(_draw, plot, lines, legend)
+    return lines, legend
 
 
-def _draw(plot: Plot, lines: list[_Line], legend: dict[str, Any], ax: Any) -> None:
+def _draw(
+    plot: Plot, lines: list[_Line], legend: dict[str, Any], span: list[float], ax: Any
+) -> None:
     (_draw_curves if plot.x is None else _draw_points)(lines, ax)
+    ax.update_datalim([(0, end) for end in span], updatex=False)  # all panels share a scale
+    ax.autoscale_view()
+    if all("fidelity" in metric or "accuracy" in metric for metric in plot.y):
+        ax.set_ylim(np.clip(ax.get_ylim(), -0.02, 1.02))
     if not any(np.isfinite(line.y.mean).any() for line in lines):
         ax.text(0.5, 0.5, "not measured in these runs", ha="center", transform=ax.transAxes)
     endings = dict.fromkeys(
@@ -102,15 +115,18 @@ def _draw(plot: Plot, lines: list[_Line], legend: dict[str, Any], ax: Any) -> No
     if legend:
         handles = [Line2D([], [], **look) for look in legend.values()]
         names = [plain(name)[:40] for name in legend]
-        columns = max(1, min(len(names), 62 // (7 + max(map(len, names)))))
+        columns = max(1, min(len(names), 72 // (7 + max(map(len, names)))))
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
         ax.legend(handles, names, ncols=columns, fontsize=9, columnspacing=1.2, **place)
 
 
 def _draw_curves(lines: list[_Line], ax: Any) -> None:
-    for colour, style, epochs, (mean, low, high, _) in lines:
+    for number, (colour, style, epochs, (mean, low, high, _)) in enumerate(lines):
         known = np.isfinite(mean)
-        look = {"color": _colour(colour), "linestyle": _DASHES[style], "linewidth": 1.4}
+        # A line that a later one would cover is drawn wider.
+        later = (line.y.mean for line in lines[number + 1 :] if len(line.x) == len(epochs))
+        width = 3.6 if any(np.allclose(mean, other, atol=2e-3) for other in later) else 1.4
+        look = {"color": _colour(colour), "linestyle": _DASHES[style], "linewidth": width}
         ax.plot(epochs[known], mean[known], **look)
         band = {"color": look["color"], "alpha": 0.15, "linewidth": 0}
         ax.fill_between(epochs[known], low[known], high[known], **band)
@@ -159,41 +175,3 @@ def _numbers(labels: list[Any]) -> np.ndarray | None:
 
 def _colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
-
-
-def _pictures(results: Results, kind: str, where: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """The data, or the trained network's outputs, of the first run that `where` picks."""
-    run = results.grid.runs(results.grid.select(where)[0])[0]
-    if is_classifier(run.cell):
-        yield "", functools.partial(_draw_classes, build(run, "data", {}))
-        return
-    train, test = pairs_of(run, {})
-    if train.targets is None:
-        raise InputError("the data have no targets to draw")
-    inputs, targets = [train.inputs[train.labelled]], [density_matrices(train.targets)]
-    if test is not None and test.targets is not None:
-        inputs.append(test.inputs[test.labelled])
-        targets.append(density_matrices(test.targets))
-    goals, seen = np.concatenate(targets), np.arange(len(train.labelled))
-    if kind == "outputs":
-        outputs = np.concatenate([results.store.network(run.id)(states) for states in inputs])
-        yield "", functools.partial(plots.bloch_sphere, outputs, goals, seen)
-        return
-    if train.graph is not None:
-        rows = np.concatenate([train.labelled, train.unlabelled])
-        known = len(goals) if len(goals) == len(train) else len(seen)
-        near_zero = np.full(len(train), np.nan)
-        near_zero[rows[:known]] = goals[:known, 0, 0].real
-        yield "graph", functools.partial(plots.graph, train.graph, near_zero, train.labelled)
-    if train.graph is None or goals.shape[1] == 2:
-        yield "targets", functools.partial(plots.bloch_sphere, goals, None, seen)
-
-
-def _draw_classes(data: Any, ax: Any) -> None:
-    points = np.concatenate([data.train[0], data.test[0]])[:5000]
-    labels = np.concatenate([data.train[1], data.test[1]])[:5000]
-    for label in np.unique(labels):
-        x, y = points[labels == label][:, [0, min(1, points.shape[1] - 1)]].T
-        ax.plot(x, y, "o", ms=3.5, alpha=0.7, markeredgewidth=0, label=plain(f"class {label}"))
-    ax.set(xlabel="first feature", ylabel="second feature")
-    ax.legend()

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
 
 from ketnet.errors import InputError
@@ -24,9 +23,15 @@ _SIZE = (5.2, 3.6)
 _MOST_PANELS = 60
 _MOST_FAILURES = 20
 
+_TALLY = {
+    HOLDS: "Claims that hold",
+    IN_PART: "Hold in part",
+    UNDECIDED: "Undecided",
+    FAILS: "Do not hold",
+}
 _METHOD = (
-    "Points and curves are means over the repeats. Bars, bands and brackets are 95% confidence "
-    "intervals, so one repeat gives none. Each figure is also in figures/, as PDF and PNG."
+    "Points and curves are means over the repeats. Bars, bands and \N{PLUS-MINUS SIGN} show 95% "
+    "confidence intervals, so one repeat gives none. The folder figures/ has PDF and PNG files."
 )
 _VERDICTS = (
     " A claim holds if the interval of its effect lies wholly in the claimed range, and does not "
@@ -42,13 +47,7 @@ def write_report(studies: Sequence[Results], out: Path) -> None:
     failed = [row for row in rows.values() if row["status"] != "ok"]
     judgements = [[judge(each, claim) for claim in each.study.claims] for each in studies]
     counts = Counter(judgement.verdict for some in judgements for judgement in some)
-    names = {
-        HOLDS: "hold",
-        IN_PART: "hold in part",
-        UNDECIDED: "are undecided",
-        FAILS: "do not hold",
-    }
-    tally = {f"Claims that {words}": counts[name] for name, words in names.items() if counts}
+    tally = {words: counts[name] for name, words in _TALLY.items() if counts}
     page.highlights({"Runs": len(rows), "Failed runs": len(failed), **tally})
     page.text(_METHOD + (_VERDICTS if counts else ""))
     if failed:
@@ -100,7 +99,7 @@ def _save(found: list[Panel], stem: Path) -> None:
     rows = math.ceil(len(found) / columns)
     with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(_SIZE[0] * columns, _SIZE[1] * rows), layout="constrained")
-        places = np.ravel(figure.subfigures(rows, columns))
+        places = figure.subfigures(rows, columns, squeeze=False).flat
         for place, panel in zip(places, found, strict=False):
             panel.draw(place.add_subplot())
             if panel.title:
@@ -124,11 +123,11 @@ def _add_table(page: Page, results: Results, plot: Plot, title: str) -> None:
 
 
 def interval(value: Estimate, sign: str = "+") -> str:
-    """An estimate as `+0.120 [+0.080, +0.160]`."""
+    """An estimate with half the width of its interval, which never breaks over two lines."""
     if not value.repeats:
         return "not measured"
-    mean, low, high = (f"{number:{sign}.3f}" for number in value[:3])
-    return mean if value.repeats < 2 else f"{mean} [{low},\N{NO-BREAK SPACE}{high}]"
+    half = f" \N{PLUS-MINUS SIGN} {value.high - value.mean:.3f}" if value.repeats > 1 else ""
+    return f"{value.mean:{sign}.3f}{half}".replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _claim_rows(judgement: Judgement) -> list[list[object]]:

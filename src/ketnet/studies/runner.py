@@ -117,6 +117,7 @@ class Plan:
         """Build the first run of every cell, so that its constructors check the values."""
         check_views(grid)
         built: Built = {}
+        shape: Hashable
         for cell in grid.cells:
             runs = grid.runs(cell)
             if is_classifier(cell):

@@ -41,7 +41,7 @@ def flatten(table: Any, prefix: str = "") -> Any:
     """Nested tables as one table with dotted keys. Anything else is returned as it is."""
     if not isinstance(table, Mapping):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         name = f"{prefix}{key}"
         flat.update(flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value})
@@ -69,14 +69,14 @@ class Plot(_Table):
     """One figure. Axes that it neither shows nor fixes with `where` are averaged over."""
 
     kind: Literal["curve", "points", "table", "data", "outputs"] = "points"
-    name: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,79}$")
+    name: str | None = Field(default=None, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,79}$")
     title: str = ""
     caption: str = ""
-    y: Names = Field(["test_fidelity"], min_length=1, max_length=4)
+    y: Names = Field(default=["test_fidelity"], min_length=1, max_length=4)
     x: str | None = None
     x_label: str | None = None
     colour: str | None = None
-    panels: Names = Field([], max_length=2)
+    panels: Names = Field(default=[], max_length=2)
     where: Selection = {}
 
 
