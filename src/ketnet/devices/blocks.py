@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import PTM, Operator
+from qiskit.quantum_info import PTM, Operator, SuperOp
+from qiskit_aer.noise import PauliLindbladError
 
 from ketnet.devices.lowering import STANDARD_GATES
 from ketnet.devices.noise import Noise
@@ -23,6 +24,8 @@ from ketnet.errors import InputError
 #: The slot of a wire that a link does not turn. Angle vectors end with a 0 for it.
 STILL = -1
 
+#: Aer drops the terms of an error that are less likely than this, and the two should agree.
+_NEGLIGIBLE = 1e-10
 _ZERO = np.outer([1.0, 0, 0, 1], [1.0, 0, 0, 0])  # to |0>, from any state
 _TURNED = np.array([0.0, 1, 1, 0])
 _SIGNS = np.array([0.0, 1, -1, 0])
@@ -194,9 +197,11 @@ def _transfer(name: str, params: tuple[float, ...], places: Qubits, error: Any) 
 
 @lru_cache(maxsize=1024)
 def _error_matrix(channel: _Channel) -> np.ndarray:
+    error = channel.error
+    if isinstance(error, PauliLindbladError):
+        error = error.to_quantum_error()
+    terms = zip(error.probabilities, error.circuits, strict=True)
     try:
-        return PTM(channel.error.to_quantumchannel()).data.real
+        return PTM(sum(p * SuperOp(term) for p, term in terms if p > _NEGLIGIBLE)).data.real
     except QiskitError as fault:
-        raise InputError(
-            f"noise_model: Noisy cannot represent an error ({fault.message})"
-        ) from None
+        raise InputError(f"noise_model: Noisy cannot represent an error: {fault}") from None

@@ -18,8 +18,8 @@ Legs = tuple[int, ...]
 
 #: The leg over the circuits. All others are wires between blocks, of size 4.
 CIRCUITS = 0
-_TYPICAL_CIRCUITS = 16
-_SEARCHED = 12
+#: The number of tensors up to which the best order is searched for, and above which a circuit is long.
+_SEARCHED, _LONG = 12, 64
 
 
 class Step(NamedTuple):
@@ -66,8 +66,11 @@ class Plan(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def plan(template: Template, factors: tuple[Legs, ...]) -> Plan:
-    """Plan the expectation of an observable whose factors read the given classical bits."""
+def plan(template: Template, factors: tuple[Legs, ...], circuits: int) -> Plan:
+    """Plan the expectation of an observable whose factors read the given classical bits.
+
+    The order suits about this number of `circuits`.
+    """
     blocks, read = fuse(template)
     ends = {wire: block for block in blocks for wire in block.wires}
     labels, open_legs = count(1), {}
@@ -87,16 +90,16 @@ def plan(template: Template, factors: tuple[Legs, ...]) -> Plan:
     varying = [index for index in alive if sources[index] == "network"]
     kept = [index for index in alive if sources[index] != "network"]
     place = {index: position for position, index in enumerate(varying + kept)}
-    steps, made = _order([legs[index] for index in place], [place[index] for index in alive])
+    steps, made = _order([legs[index] for index in place], [place[index] for index in alive], circuits)
     recipe = Recipe(
         tuple(cuts[index] for index in varying), tuple(sources[index] for index in kept), steps
     )
-    shared = sum(_size(result, 1) for result in made if CIRCUITS not in result)
-    each = sum(_size(result, 1) for result in made + legs if CIRCUITS in result)
+    shared = sum(_size(result) for result in made if CIRCUITS not in result)
+    each = sum(_size(result) for result in made + legs if CIRCUITS in result)
     return Plan(blocks, cuts, folding, kept, recipe, (shared, each))
 
 
-def _size(legs: Legs, circuits: int = _TYPICAL_CIRCUITS) -> int:
+def _size(legs: Legs, circuits: int = 1) -> int:
     return 4 ** (len(legs) - 1) * circuits if CIRCUITS in legs else 4 ** len(legs)
 
 
@@ -114,33 +117,40 @@ def _contract(legs: list[Legs], first: int, second: int) -> Step:
 
 
 def _fold(legs: list[Legs], sources: list[str]) -> tuple[list[Step], list[int]]:
-    """Merge neighbours that are known on the host, as long as the result stays small."""
+    """Merge neighbours that are known on the host, as long as the result stays small.
+
+    Each tensor that is left takes time to compile, so a long circuit merges up to three wires.
+    """
     steps: list[Step] = []
     alive = list(range(len(legs)))
+    most = 4 ** (6 if len(legs) > _LONG else 4)
 
     def worthwhile(first: int, second: int) -> bool:
         varying = {sources[first], sources[second]} - {"constant"}
-        if "network" in varying or len(varying) > 1:
-            return False
         touching = set(legs[first]) & set(legs[second]) - {CIRCUITS}
-        size = _size(_joined(legs[first], legs[second]))
-        if varying:
-            return bool(touching) and size <= max(_size(legs[first]), _size(legs[second]))
-        return bool(touching) and size <= max(_size(legs[first]), _size(legs[second]), 4**4)
+        if "network" in varying or len(varying) > 1 or not touching:
+            return False
+        room = max(_size(legs[first]), _size(legs[second]), 0 if varying else most)
+        return _size(_joined(legs[first], legs[second])) <= room
 
-    while pair := next(
-        ((a, b) for i, a in enumerate(alive) for b in alive[i + 1 :] if worthwhile(a, b)), None
-    ):
-        steps.append(_contract(legs, *pair))
-        sources.append(max(sources[index] for index in pair))
-        alive[alive.index(pair[0])] = len(legs) - 1
-        alive.remove(pair[1])
+    position = 0
+    while position < len(alive):
+        first = alive[position]
+        second = next((one for one in alive if one != first and worthwhile(first, one)), None)
+        if second is None:
+            position += 1
+            continue
+        steps.append(_contract(legs, first, second))
+        sources.append(max(sources[first], sources[second]))
+        alive[position] = len(legs) - 1
+        alive.remove(second)
+        position = alive.index(len(legs) - 1)
     return steps, alive
 
 
-def _order(legs: list[Legs], in_time: list[int]) -> tuple[tuple[Step, ...], list[Legs]]:
+def _order(legs: list[Legs], in_time: list[int], circuits: int) -> tuple[tuple[Step, ...], list[Legs]]:
     """The cheapest of a search and a sweep in either direction, and the legs of its results."""
-    sizes = {leg: _size((leg,)) for tensor in legs for leg in tensor}
+    sizes = {leg: _size((leg,), circuits) for tensor in legs for leg in tensor}
     search = opt_einsum.paths.greedy
     if len(legs) <= _SEARCHED:
         search = opt_einsum.paths.dynamic_programming  # type: ignore[assignment]
@@ -159,7 +169,7 @@ def _order(legs: list[Legs], in_time: list[int]) -> tuple[tuple[Step, ...], list
     def work(path: list[tuple[int, int]]) -> int:
         made, total = list(legs), 0
         for first, second in path:
-            total += _size(tuple({*made[first], *made[second]}))
+            total += _size(tuple({*made[first], *made[second]}), circuits)
             made.append(_joined(made[first], made[second]))
         return total
 

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import MCXGate, get_standard_gate_name_mapping
+from qiskit.quantum_info import SparsePauliOp, pauli_basis
 
 from ketnet.devices import synthesis
 from ketnet.devices.synthesis import Op, Qubits
 from ketnet.errors import InputError
 from ketnet.limits import require_memory
 from ketnet.quantum.circuit import Circuit, Gate
-from ketnet.quantum.linalg import from_paulis
 from ketnet.quantum.states import adjoint
 
 CAN_GATES = ("short", "thesis")
@@ -94,8 +94,9 @@ def variables(synthesised: Synthesised, parameters: Any) -> np.ndarray:
 
 
 def pauli_exponentials(coefficients: np.ndarray) -> np.ndarray:
-    """`exp(i sum_a k_a P_a)` for each row of `coefficients`, in NumPy."""
-    values, vectors = np.linalg.eigh(from_paulis(coefficients))
+    """`exp(i sum_a k_a P_a)` for each row of `coefficients`. Callbacks must not use JAX."""
+    strings = pauli_basis(coefficients.shape[1].bit_length() // 2)
+    values, vectors = np.linalg.eigh([SparsePauliOp(strings, k).to_matrix() for k in coefficients])
     return (vectors * np.exp(1j * values)[:, None]) @ adjoint(vectors)
 
 

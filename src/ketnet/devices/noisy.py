@@ -85,7 +85,7 @@ class Noisy(CircuitDevice):
         return self.shots is not None
 
     def shape_key(self) -> Hashable:
-        return self.hardware, self.can_gate, self.reuse_qubits, self.stochastic
+        return self.hardware, self.can_gate, self.reuse_qubits, self.shots
 
     def _load(self, experiment: Experiment) -> "Simulation":
         return Simulation.of(experiment, self)
@@ -107,15 +107,15 @@ class Simulation(Tree):
         offsets: With `indices` and `scales`, the angles of the links: `(links, blocks, 2)`.
         tensors: What the host has contracted.
         shots: The number of shots, or None.
-        outcomes: For shots, the observable's values, and the tensors that give their chances.
+        outcomes: For shots, the lower value of one shot, and the gap to the other.
     """
 
-    leaves = ("stages", "offsets", "scales", "tensors", "shots", "outcomes")
+    leaves = ("stages", "offsets", "scales", "tensors", "outcomes")
     stages: Any
     offsets: Any
     scales: Any
     tensors: list[Any]
-    shots: Any
+    shots: int | None
     outcomes: Any
     indices: tuple[int, ...]
     synthesised: Synthesised
@@ -125,8 +125,9 @@ class Simulation(Tree):
     def of(cls, experiment: Experiment, device: Noisy) -> "Simulation":
         """Apply the device's noise, and contract all that does not depend on the parameters."""
         template = experiment.template
-        plan = contraction.plan(template, tuple(bits for bits, _ in experiment.factors))
         circuits = max(len(angles) for angles in experiment.states.values())
+        read = tuple(bits for bits, _ in experiment.factors)
+        plan = contraction.plan(template, read, 16 if circuits < 128 else 4096)
         needed = 24 * (plan.numbers[0] + circuits * plan.numbers[1])
         require_memory(
             needed, f"simulating {circuits} noisy circuits of {experiment.shape[1]} qubits"
@@ -157,7 +158,7 @@ class Simulation(Tree):
             scales=np.append(experiment.scales, 0)[slots],
             indices=tuple(np.append(experiment.indices, 0)[slots].ravel().tolist()),
             tensors=[np.ascontiguousarray(tensors[index]) for index in plan.kept],
-            shots=device.shots and np.float64(device.shots),
+            shots=device.shots,
             outcomes=device.shots and _two_values(experiment),
             synthesised=experiment.synthesised,
             recipe=plan.recipe,
@@ -171,7 +172,7 @@ class Simulation(Tree):
             return values
         low, gap = self.outcomes
         chance = lax.stop_gradient((values - low) / gap).clip(0, 1)
-        hits = jax.random.binomial(jax.random.fold_in(key, stream), self.shots, chance)
+        hits = _binomial(jax.random.fold_in(key, stream), self.shots, chance)
         return low + gap * hits / self.shots + (values - lax.stop_gradient(values))
 
     def expect(self, picks: dict[str, Array], values: Array) -> Array:
@@ -223,6 +224,21 @@ def _two_values(experiment: Experiment) -> tuple[float, float]:
             f"observable: Noisy draws shots of observables with two values, got {len(values)}"
         )
     return values[0], values[1] - values[0]
+
+
+def _binomial(key: Array, shots: int, chance: Array) -> Array:
+    """Binomial draws. JAX's own take seconds to compile, so a few are drawn by inversion.
+
+    The counts within `4 sqrt(shots)` of the mean hold all but 3e-14 of the probability.
+    """
+    reach = int(4 * shots**0.5) + 1
+    if chance.size * reach > 2**14:
+        return jax.random.binomial(key, shots, chance)
+    odds = jax.scipy.special.logit(chance.clip(1e-16, 1 - 1e-16))[..., None]
+    counts = (jnp.round(shots * chance) - reach).clip(0)[..., None] + np.arange(2 * reach + 1)
+    ratios = jnp.log((shots + 1 - counts).clip(0) / counts.clip(1)) + odds
+    below = jax.nn.softmax(ratios.cumsum(axis=-1)).cumsum(axis=-1)
+    return counts[..., 0] + (below < jax.random.uniform(key, odds.shape)).sum(axis=-1)
 
 
 def _at(simulation: Simulation, picks: dict[str, Array], vectors: Array) -> Array:
