@@ -81,7 +81,7 @@ def test_a_square_file_is_read_the_one_way_that_fits_or_refused(tmp_path):
     np.save(path, np.eye(4))
     np.testing.assert_array_equal(read_states(path), np.eye(4))
     np.save(path, unitary)
-    with pytest.raises(kn.InputError, match="ambiguous.*--layout"):
+    with pytest.raises(kn.InputError, match=r"ambiguous.*--layout"):
         read_states(path)
     np.testing.assert_allclose(read_states(path, layout="columns"), unitary.T)
     np.testing.assert_allclose(read_states(path, layout="rows"), unitary)

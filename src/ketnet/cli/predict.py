@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import ketnet
-from ketnet.cli import options
+from ketnet.cli import fit, options
 from ketnet.cli.output import ForceOption, check_file
 from ketnet.errors import InputError
 
@@ -32,6 +32,9 @@ def predict(
     ] = None,
     layout: options.Layout = None,
     normalize: options.Normalize = False,
+    header: fit.Header = None,
+    decimal: fit.Decimal = None,
+    sheet: fit.Sheet = None,
     force: ForceOption = False,
 ) -> None:
     """Apply a saved model to new states, or to the rows of a table.
@@ -65,9 +68,7 @@ def predict(
     if loaded.kind == "qslp":
         columns = _expectations(loaded, read_states(file, layout=layout, normalize=normalize))
     else:
-        from ketnet.cli.fit import predict_table
-
-        columns = predict_table(loaded, Path(file))
+        columns = fit.predict_table(loaded, Path(file), header=header, decimal=decimal, sheet=sheet)
     if out is None:
         print_csv(sys.stdout, columns)
     else:

@@ -11,6 +11,7 @@ import typer
 import ketnet
 from ketnet.cli import output
 from ketnet.errors import InputError, TrainingError
+from ketnet.training.preparation import batch_size_of, check
 from ketnet.training.task import Fit, Task
 
 CHECKPOINT = "checkpoint.npz"
@@ -33,6 +34,7 @@ def check_run_folder(out: Path, force: bool, resume: bool) -> None:
 def run(task: Task, out: Path, given: Mapping[str, Any], *, resume: bool = False) -> None:
     """Train, write the results, and print them. `given` adds to the settings that are recorded."""
     checkpoint = out / CHECKPOINT
+    check(task)  # before an older run's checkpoint is given up
     if not resume:
         checkpoint.unlink(missing_ok=True)
     task = dataclasses.replace(task, checkpoint=checkpoint)
@@ -40,10 +42,11 @@ def run(task: Task, out: Path, given: Mapping[str, Any], *, resume: bool = False
     try:
         fit = ketnet.train(**vars(task))
     except TrainingError as error:
-        if error.fit is None:
-            raise
+        reason = str(error).partition(". The error's `fit`")[0]  # the rest is advice for Python
+        if error.fit is None or error.fit.epochs < 0:
+            raise TrainingError(reason) from None
         _write(task, error.fit, out, given, time.perf_counter() - began)
-        raise TrainingError(f"{error}; the last good network is in {out}", error.fit) from None
+        raise TrainingError(f"{reason}; the last good network is in {out}") from None
     _write(task, fit, out, given, time.perf_counter() - began)
     if fit.stopped == "interrupted":
         print("To go on, repeat the command with --resume.")
@@ -62,7 +65,7 @@ def _write(task: Task, fit: Fit, out: Path, given: Mapping[str, Any], seconds: f
     from ketnet.report.training import Results
 
     results = Results(fit, task.data, task.test, task.validation, task.device)
-    settings = {**_settings(task, fit), **given}
+    settings = _settings(task, fit, given)
     output.write_summary(out, {**_summary(results), "seconds": seconds, "settings": settings})
     results.write(out / "report.html", {**settings, **output.versions()})
 
@@ -76,8 +79,9 @@ def _write(task: Task, fit: Fit, out: Path, given: Mapping[str, Any], seconds: f
     print(f"Wrote {', '.join(output.RUN_FILES)} to {out}")
 
 
-def _settings(task: Task, fit: Fit) -> dict[str, Any]:
+def _settings(task: Task, fit: Fit, given: Mapping[str, Any]) -> dict[str, Any]:
     net = fit.network
+    rate = task.learning_rate or getattr(task.optimizer, "step", net.learning_rate)
     return {
         "network": net.kind,
         "widths": "-".join(map(str, net.widths)),
@@ -86,11 +90,13 @@ def _settings(task: Task, fit: Fit) -> dict[str, Any]:
         "validation_pairs": task.validation and len(task.validation),
         "test_pairs": task.test and len(task.test),
         "epochs": task.epochs,
-        "batch_size": task.batch_size,
+        "learning_rate": None if given["optimizer"] == "lbfgs" else rate,
+        "batch_size": batch_size_of(task),
         "restarts": task.restarts,
         "seed": task.seed,
         "strategy": task.strategy and repr(task.strategy),
         "device": task.device.label if task.device else "exact simulation",
+        **given,
     }
 
 

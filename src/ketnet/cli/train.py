@@ -78,6 +78,6 @@ def train(
         seed=seed,
         **choices.optimizer(optimizer, learning_rate),
     )
-    given = {"optimizer": optimizer, "learning_rate": learning_rate, "shots": shots, "model": model}
+    given = {"optimizer": optimizer or "adam", "shots": shots, "model": model}
     given |= {"inputs": inputs, "targets": targets, **sources}
     run.run(task, out, given | {"layout": layout, "normalize": normalize or None}, resume=resume)

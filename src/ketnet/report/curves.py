@@ -75,10 +75,13 @@ def _thinned(items: np.ndarray) -> np.ndarray:
     return items[np.linspace(0, len(items) - 1, min(len(items), _MOST_POINTS)).round().astype(int)]
 
 
-def fidelity_per_pair(fidelities: Mapping[str, Any], ax: Any = None) -> Any:
+def fidelity_per_pair(
+    fidelities: Mapping[str, Any], ax: Any = None, *, rows: Mapping[str, Any] | None = None
+) -> Any:
     """Draw named groups of fidelities, such as `{"train": kn.fidelities(net, train)}`.
 
-    Up to 200 pairs get a dot each, at their row. More are sorted and drawn as a curve.
+    Up to 200 pairs get a dot each, at their place in the group or at the group's `rows`. More
+    are sorted and drawn as a curve.
     """
     ax = style.axes(ax)
     groups = {name: np.asarray(values, dtype=float).ravel() for name, values in fidelities.items()}
@@ -88,8 +91,16 @@ def fidelity_per_pair(fidelities: Mapping[str, Any], ax: Any = None) -> Any:
         look = {"color": colour, "label": style.plain(name)}
         if dots:
             # Groups sit a little apart, so that equal fidelities do not hide each other.
-            rows = np.arange(len(values)) + 0.16 * (index - (len(groups) - 1) / 2)
-            ax.plot(rows, values, "o", ms=5, alpha=0.85, markeredgewidth=0, **look)
+            places = np.arange(len(values)) + 0.16 * (index - (len(groups) - 1) / 2)
+            ax.plot(
+                (rows or {}).get(name, places),
+                values,
+                "o",
+                ms=5,
+                alpha=0.85,
+                markeredgewidth=0,
+                **look,
+            )
         else:
             ranks = _thinned(np.arange(len(values)))
             ax.plot(100 * (ranks + 0.5) / len(values), np.sort(values)[ranks], **look)

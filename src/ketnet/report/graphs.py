@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
 
 from ketnet.data.graphs import Graph, as_graph
 from ketnet.errors import InputError
@@ -66,9 +67,9 @@ def graph(
     if graph.vertices <= _MOST_NAMED:
         bright = ~known | (values > lowest + 0.6 * (1 - lowest))
         _name_vertices(graph, places, bright, size, ax)
-    ax.figure.colorbar(dots, ax=ax, label="fidelity", shrink=0.85, aspect=25).outline.set_linewidth(
-        0
-    )
+    ax.figure.colorbar(
+        dots, ax=ax, label="fidelity", ticks=MaxNLocator(5), shrink=0.85, aspect=25
+    ).outline.set_linewidth(0)
     ax.margins(0.08)
     ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()

@@ -125,9 +125,11 @@ class Results:
     def _add_pairs(self, page: Page) -> None:
         net = self.fit.network
         if self.fidelities:
-            caption = "The trained network" + (", without noise." if self.measured else ".")
+            caption = "How near each output of the trained network is to its target"
+            caption += ", without noise." if self.measured else "."
+            rows = {"labelled": self.data.labelled, "unlabelled": self.data.unlabelled}
             with page.figure("Fidelity per pair", caption) as ax:
-                curves.fidelity_per_pair(self.fidelities, ax)
+                curves.fidelity_per_pair(self.fidelities, ax, rows=rows)
         caption = (
             "A and B act in turn, each for a trained time. Filled dots are inputs and outputs."
             if net.kind == "qaoa"
