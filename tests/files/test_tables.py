@@ -138,6 +138,8 @@ def test_what_is_ambiguous_is_asked(read):
         (CLEAN.replace("30", "3_0"), "row 3, column 'height'"),
         (CLEAN.replace("1.5,-2", "?,?"), "row 2, column 'width'"),
         (BODY.replace("1.5", "wide"), "row 1, column 1: .* got 'wide'"),
+        ("NA,a\n1,b\n2,a\n3,b\n4,a\n", "row 1, column 1: .* got 'NA'"),
+        ("2 a\n1 2 b\n3 4 a\n5 6 b\n", "row 1: expected 3 cells, got 2"),
         (BODY.replace("1.5", ""), "row 1, column 1: .* got an empty cell"),
         (BODY.replace("-2,oak", "-2"), "row 1, column 3: expected a label"),
         (CLEAN.replace("elm", ""), "row 3, column 'kind': expected a label"),

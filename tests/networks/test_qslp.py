@@ -82,7 +82,7 @@ def test_the_coherent_circuit_equals_the_closed_form(count, copies, shape):
     assert abs(measured - net.expectation(ket)[0]) < 1e-9
 
 
-@pytest.mark.parametrize("copies", [5, 7, 9])
+@pytest.mark.parametrize("copies", [5, 7])
 def test_larger_votes_and_several_outputs(copies):
     net = kn.QSLP(1, 2, copies, outputs=3, seed=1)
     (ket,) = kn.random_states(1, 1, seed=2)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from ketnet.cli.backends import Backend, MaxShots, Real, Shots, UseSampler, device_from_options
-from ketnet.cli.output import ForceOption, OutOption, check_folder, write_history, write_summary
+from ketnet.cli.output import ForceOption, OutOption, write_history, write_summary
 from ketnet.errors import InputError, whole_number
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from ketnet.files.tables import Table
 
 _MOST_CLASSES = 20  # whole numbers with more values than this are taken for a quantity
+
+Task = Literal["auto", "classification", "regression"]
 
 
 def _table_option(name: str, text: str) -> Any:
@@ -51,7 +53,7 @@ def fit(
     decimal: Decimal = None,
     sheet: Sheet = None,
     task: Annotated[
-        Literal["auto", "classification", "regression"],
+        Task,
         _model_option(f"`auto` takes text, or up to {_MOST_CLASSES} whole numbers, for classes."),
     ] = "auto",
     preset: Annotated[str | None, _model_option("`published` is the authors' set-up.")] = None,
@@ -65,10 +67,15 @@ def fit(
     sampler: UseSampler = False,
     real: Real = False,
     max_shots: MaxShots = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with a run on a device that was stopped.")
+    ] = False,
     force: ForceOption = False,
 ) -> None:
     """Learn a table with a quantum single layer perceptron, and report on held-out rows."""
-    check_folder(out, force)
+    from ketnet.cli.run import CHECKPOINT, check_run_folder
+
+    check_run_folder(out, force, resume)
     whole_number(seed, "--seed", least=0)
     if not 0 <= test_share < 1:
         raise InputError(f"--test-share: expected at least 0 and less than 1, got {test_share}")
@@ -96,9 +103,15 @@ def fit(
         f"{task.capitalize()} of {targets.name!r} from {_counted(rows.shape[1], 'column')}"
         f"{header_note}: {sum(~held)} rows to train on, {sum(held)} held out"
     )
-    model.fit(*splits["train"], test=splits.get("test"))
-    model.verbose = False
-    ketnet.save(model, out / "model.npz")
+    if task == "classification" and (lone := targets.drop_duplicates(keep=False).tolist()):
+        print(f"Labels that occur only once, and may be slips: {lone[:5]}")
+    checkpoint = out / CHECKPOINT
+    if force:
+        checkpoint.unlink(missing_ok=True)
+    model.fit(*splits["train"], test=splits.get("test"), checkpoint=checkpoint if device else None)
+    ketnet.save(model.set_params(verbose=False), out / "model.npz")
+    for name in ("summary.json", "report.html"):  # an older run's must not stay beside it
+        (out / name).unlink(missing_ok=True)
     write_history(out, model.history_)
 
     parts = {name: Part(*split, model.predict(split[0])) for name, split in splits.items()}
@@ -118,6 +131,7 @@ def fit(
     names = {"features": list(rows), "classes": getattr(model, "classes_", None)}
     write_summary(out, {**scores, **sizes, **names, "settings": settings})
     table_page(table.name, model, parts, scores, settings).write(out / "report.html")
+    checkpoint.unlink(missing_ok=True)
     for name, score in scores.items():
         if not name.startswith("linear"):
             words = name.replace("_", " ").replace("r2", "R^2")
@@ -140,8 +154,8 @@ def _estimator(task: str, preset: str | None, **options: Any) -> Any:
 
 
 def _examples(
-    table: Table, target: str | None, ignore: list[str], task: str
-) -> tuple[pd.DataFrame, pd.Series, str]:
+    table: Table, target: str | None, ignore: list[str], task: Task
+) -> tuple[pd.DataFrame, pd.Series, Task]:
     """The features, the targets, and the task that they pose."""
     rows, targets = table.split(target, ignore, verbatim=task == "classification")
     if task == "auto":

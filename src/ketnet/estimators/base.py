@@ -26,10 +26,12 @@ class QSLPEstimator(BaseEstimator):
     """The base of the qSLP estimators.
 
     Args:
-        hidden_neurons: How many; `auto` is 64, or 8 on a device.
+        hidden_neurons: How many; `auto` is 64; 192 above 16,384 rows; 8 on a device.
         copies: The odd number of copies that vote. More make the activation steeper; 1 has none.
+            `auto` is 21; 101 above 16,384 rows; 7 on a device.
         neurons: `general` or `layers`; `auto` is `general`, or `layers` on a device.
         rank: The dimension of the subspace on which a general neuron fires; None for any rotation.
+            `auto` is 4; 1 above 16,384 rows.
         depth: The layers of a neuron of layers; `auto` is the number of qubits.
         real: Whether the neurons are real matrices.
         head: `signed` trains a signed coefficient for each neuron and output. `angles` trains the
@@ -39,8 +41,9 @@ class QSLPEstimator(BaseEstimator):
             multiple of the length of a typical row.
         optimizer: `adam`, with a rate that decays along a cosine, or `nesterov`.
         learning_rate: The rate at the start.
-        epochs: Passes over the rows; `auto` gives 1,000 to 25,000 steps, and fewer on a device.
+        epochs: Passes over the rows; `auto` gives 1,000 to 10,000 steps, and fewer on a device.
         batch_size: Rows for each step.
+        keep: The `last` epoch, or the one with the `best` score on the training rows.
         device: `Noisy` or `Sampler` to train and predict there; None for exact simulation.
         form: Whether a device predicts with the `shallow` circuits or the `coherent` one.
             Training always uses the shallow ones.
@@ -51,13 +54,14 @@ class QSLPEstimator(BaseEstimator):
         network_: The trained [`QSLP`][ketnet.networks.qslp.QSLP].
         encoding_: Turns rows into its input kets.
         history_: `loss`, and `train_accuracy` or `train_r2`, at the start and after each epoch.
+        best_epoch_: The entry of `history_` that belongs to `network_`.
     """
 
     hidden_neurons: Any = "auto"
-    copies: int = 21
+    copies: Any = "auto"
     _: KW_ONLY
     neurons: str = "auto"
-    rank: int | None = 4
+    rank: Any = "auto"
     depth: Any = "auto"
     real: bool = True
     head: str = "signed"
@@ -69,6 +73,7 @@ class QSLPEstimator(BaseEstimator):
     learning_rate: float = 0.04
     epochs: Any = "auto"
     batch_size: Any = "auto"
+    keep: str = "last"
     device: Any = None
     form: str = "shallow"
     random_state: Any = None
@@ -135,7 +140,8 @@ class QSLPEstimator(BaseEstimator):
         rows, y, features = rows[kept], y[kept], rows.shape[1]
         self._learn_targets(y, weights)
         scaler = Scaler.fit(rows, weights) if self.standardize else Scaler.identity(features)
-        self.encoding_ = Encoding(scaler, self._constant(scaler(rows), weights))
+        auto = fitting.Automatic.of(self.device, len(rows))
+        self.encoding_ = Encoding(scaler, self._constant(scaler(rows), weights, auto.stretch))
         # Zeros that fill the last qubit need no arithmetic, except on a device.
         width = min(1 << self.encoding_.qubits, features // 4 * 4 + 4)
 
@@ -150,7 +156,8 @@ class QSLPEstimator(BaseEstimator):
         random = self._generator()
         fit = fitting.train(
             self,
-            fitting.starting_network(self, self.encoding_, data.targets.shape[1], random),
+            auto,
+            fitting.starting_network(self, auto, self.encoding_, data.targets.shape[1], random),
             data,
             test,
             penalty=self.alpha / max(len(weights), weights.sum()),
@@ -165,13 +172,14 @@ class QSLPEstimator(BaseEstimator):
                 f"the loss is not finite after epoch {fit.epochs}; lower learning_rate", fit
             )
         self.network_ = fit.network.with_parameters(fit.network.parameters)  # in NumPy
-        self.history_ = fit.history
+        self.history_ = {name: x for name, x in fit.history.items() if name != "validation_loss"}
+        self.best_epoch_ = fit.best_epoch
 
-    def _constant(self, scaled: np.ndarray, weights: np.ndarray) -> float:
+    def _constant(self, scaled: np.ndarray, weights: np.ndarray, stretch: float) -> float:
         if not (isinstance(self.constant, str) and self.constant == "auto"):
             return max(positive_number(self.constant, "constant"), 1e-100)
         typical = math.sqrt(np.average((scaled**2).sum(axis=1), weights=weights))
-        return self._reach * (typical or 1.0)
+        return self._reach * stretch * (typical or 1.0)
 
     def _generator(self) -> np.random.Generator:
         seed = self.random_state
@@ -233,6 +241,7 @@ class QSLPEstimator(BaseEstimator):
         settings = {
             "options": options,
             "network": network,
+            "best_epoch": self.best_epoch_,
             "constant": self.encoding_.constant,
             "feature_names": getattr(self, "feature_names_in_", None),
         }
@@ -254,6 +263,7 @@ class QSLPEstimator(BaseEstimator):
             model.feature_names_in_ = np.array(names, dtype=object).reshape(encoding.features)
         if (encoding.qubits, model._restore_targets(arrays)) != (net.qubits, net.outputs):
             raise InputError("the scaler or the labels do not fit the network")
+        model.best_epoch_ = int(settings["best_epoch"])
         prefixed = (name for name in arrays if name.startswith("history_"))
         model.history_ = {name.removeprefix("history_"): arrays[name] for name in prefixed}
         return model

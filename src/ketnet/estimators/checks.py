@@ -27,7 +27,7 @@ def checked_rows(estimator: Any, table: Any, *, reset: bool) -> np.ndarray:
 def _first_fault(table: Any) -> str | None:
     """Where the first empty cell, word or infinity is, which scikit-learn does not say."""
     try:
-        frame = pd.DataFrame(table) if np.ndim(table) == 2 else pd.DataFrame()
+        frame = pd.DataFrame(table) if np.asarray(table).ndim == 2 else pd.DataFrame()
     except (TypeError, ValueError):
         return None
     for name, column in frame.items():

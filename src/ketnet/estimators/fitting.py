@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -25,6 +25,7 @@ from ketnet.training.task import Fit
 # one learning rate suit both the neurons and the head.
 _FRAME_LENGTH = 3.0
 _SMALL_ANGLE = 0.01
+_LARGE_TABLE = 2**14
 _EVALUATED_ROWS = 1024  # up to here, the history holds a full evaluation after each epoch
 
 
@@ -40,8 +41,30 @@ def count(value: Any, name: str, automatic: int) -> int:
     return automatic if isinstance(value, str) and value == "auto" else whole_number(value, name)
 
 
+class Automatic(NamedTuple):
+    """What "auto" stands for. `stretch` multiplies the constant feature."""
+
+    hidden_neurons: int
+    copies: int
+    rank: int
+    stretch: float
+    batch_size: int
+    steps: int
+
+    @classmethod
+    def of(cls, device: Any, rows: int) -> "Automatic":
+        """The choices for a table of that many distinct rows."""
+        if not is_exact(device):
+            return cls(8, 7, 1, 1.0, 32, 400) if device.traceable else cls(8, 7, 1, 1.0, 16, 50)
+        steps = min(max(1000, bucket(rows) // 4), 10_000)
+        if rows <= _LARGE_TABLE:
+            return cls(64, 21, 4, 1.0, 128, steps)
+        # Many rows can place many sharp thresholds, and a larger constant makes those flatter.
+        return cls(192, 101, 1, 1.8, 256, steps)
+
+
 def starting_network(
-    options: Any, encoding: Encoding, outputs: int, random: np.random.Generator
+    options: Any, auto: Automatic, encoding: Encoding, outputs: int, random: np.random.Generator
 ) -> QSLP:
     """The qSLP that an estimator's options describe, set to a good start."""
     exact = is_exact(options.device)
@@ -56,13 +79,12 @@ def starting_network(
     signed = choice(options.head, "head", "signed", "angles") == "signed"
     if not signed and outputs > 1:
         raise InputError(f"head: 'angles' has one output, so {outputs} classes need 'signed'")
-    neurons = count(options.hidden_neurons, "hidden_neurons", 64 if exact else 8)
     net = QSLP(
         encoding.qubits,
-        neurons,
-        options.copies,
+        count(options.hidden_neurons, "hidden_neurons", auto.hidden_neurons),
+        count(options.copies, "copies", auto.copies),
         neurons=kind,
-        rank=options.rank,
+        rank=None if options.rank is None else count(options.rank, "rank", auto.rank),
         depth=count(options.depth, "depth", encoding.qubits),
         real=options.real,
         outputs=outputs if signed else None,
@@ -106,6 +128,7 @@ def _nesterov(rate: Any) -> Any:
 
 def train(
     options: Any,
+    auto: Automatic,
     net: QSLP,
     data: Examples,
     test: Examples | None,
@@ -119,19 +142,22 @@ def train(
     device: Any = None if is_exact(options.device) else options.device
     paid = device is not None and not device.traceable
 
-    def prepared(examples: Examples) -> Examples:
+    def prepared(examples: Examples, size: int) -> Examples:
         if device is None:
-            return examples.padded(bucket(len(examples.kets)))
+            return examples.padded(size)
         circuit, kets = net.neurons.circuit(0), examples.kets.astype(complex)
         return examples._replace(meter=device.meter(circuit, kets, READS_ONE, net.neurons.weights))
 
-    data, test = prepared(data), None if test is None else prepared(test)
+    rows, batch = len(data.kets), count(options.batch_size, "batch_size", auto.batch_size)
+    # Padding adds steps to an epoch, so batches that the user chose are only filled up.
+    free = rows <= batch or options.batch_size == "auto"
+    data = prepared(data, bucket(rows) if free else -(-rows // batch) * batch)
+    test = None if test is None else prepared(test, bucket(len(test.kets)))
     size = len(data.kets)
-    usual = 16 if paid else 32 if device else 128 if size <= 2**14 else 256
-    batch = min(size, count(options.batch_size, "batch_size", usual))
+    batch = size if rows <= batch else batch
     batches = -(-size // batch)
-    steps = 50 if paid else 400 if device else min(max(1000, size // 4), 25_000)
-    epochs = count(options.epochs, "epochs", -(-steps // batches))
+    epochs = count(options.epochs, "epochs", -(-auto.steps // batches))
+    keep_best = choice(options.keep, "keep", "last", "best") == "best"
     rank = getattr(net.neurons, "rank", 1 << net.qubits)
     require_memory(32 * max(batch, 1024) * len(net.neurons) * (rank + 4), "a step of this qSLP")
 
@@ -140,8 +166,9 @@ def train(
         steps = (left - (entries[0] == 0)) * batches
         requests = [Request(data.meter, np.arange(batch), None, True, steps)]
         requests.append(Request(data.meter, None, None, False, left if batches > 1 else 1))
-        if test is not None:
-            requests.append(Request(test.meter, None, None, False, left // device.watch_every + 2))
+        for watched in [data] * keep_best + ([test] if test else []):
+            times = min(left, left // device.watch_every + 2)
+            requests.append(Request(watched.meter, None, None, False, times))
         device.announce(requests)
 
     objective = TableObjective(
@@ -150,6 +177,7 @@ def train(
         penalty=np.float64(penalty),
         loss=options.loss,
         score=score,
+        keep_best=keep_best,
         size=size,
         traceable=not paid,
         stochastic=device is not None and device.stochastic,

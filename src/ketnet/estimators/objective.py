@@ -65,6 +65,7 @@ class TableObjective(Objective):
     penalty: Any
     loss: str
     score: str
+    keep_best: bool
 
     def cost(self, net: QSLP, step: Step) -> tuple[Any, dict[str, Any], Any]:
         if step.rows is None:
@@ -82,14 +83,17 @@ class TableObjective(Objective):
         return total, {f"train_{self.score}": score}, step.memory
 
     def watch(self, net: QSLP, key: Any) -> dict[str, Any]:
+        entries = {}
+        if self.keep_best:  # the loop keeps the epoch at which this entry is lowest
+            entries["validation_loss"] = -self._overall(net, self.train, key)[1]
         if self.test is None:
-            return {}
+            return entries
         score = self._overall(net, self.test, key)[1]
         if self.score == "r2":  # relative to the test targets' own variance
             targets, weights = self.test.targets[:, 0], self.test.weights
             variance = (weights * (targets - (weights * targets).mean()) ** 2).mean()
             score = 1 - (1 - score) / jnp.maximum(variance, _NOISE_FLOOR**2)
-        return {f"test_{self.score}": score}
+        return {**entries, f"test_{self.score}": score}
 
     def _overall(self, net: QSLP, examples: Examples, key: Any) -> tuple[Any, Any]:
         size = len(examples.kets)
@@ -97,8 +101,8 @@ class TableObjective(Objective):
             losses, scores = self._rows(net, examples, None, key)
         else:
             measure = jax.checkpoint(lambda rows: self._rows(net, examples, rows, key))
-            blocks = jnp.arange(size).reshape(-1, _BLOCK)  # large buckets are whole blocks
-            losses, scores = (part.reshape(-1) for part in jax.lax.map(measure, blocks))
+            blocks = jnp.resize(jnp.arange(size), (-(-size // _BLOCK), _BLOCK))
+            losses, scores = (part.reshape(-1)[:size] for part in jax.lax.map(measure, blocks))
         return (examples.weights * losses).mean(), (examples.weights * scores).mean()
 
     def _rows(self, net: QSLP, examples: Examples, rows: Any, key: Any) -> tuple[Any, Any]:

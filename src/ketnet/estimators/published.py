@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import make_blobs
 
-#: Named options for `QSLPClassifier`. The paper does not state the number of epochs.
+#: Named options for `QSLPClassifier`. The authors' code keeps the parameters that did best on the
+#: training rows; it looks after each of 100 steps, and we look after each of 20 epochs.
 PRESETS: dict[str, dict[str, Any]] = {
     "published": {
         "hidden_neurons": 2,
@@ -21,7 +22,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "optimizer": "nesterov",
         "learning_rate": 0.01,
         "batch_size": 10,
-        "epochs": 10,
+        "epochs": 20,
+        "keep": "best",
     },
 }
 

@@ -26,7 +26,7 @@ class QSLPRegressor(RegressorMixin, QSLPEstimator):
     """
 
     loss: str = "gaussian"
-    alpha: float = 30.0
+    alpha: float = 100.0
 
     kind = "qslp-regressor"
     _score = "r2"

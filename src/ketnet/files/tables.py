@@ -46,8 +46,9 @@ class Table:
 
     def find(self, name: str | int) -> str:
         """The column of that name, in any letter case, or of that number, counted from 1."""
-        name = str(name)
-        if name not in self.columns and name in map(str, range(1, len(self.columns) + 1)):
+        if (name := str(name)) in self.columns:
+            return name
+        if name in map(str, range(1, len(self.columns) + 1)):
             return self.names[int(name) - 1]
         return self.names[find(name, self.names, f"column of {self.source}")]
 

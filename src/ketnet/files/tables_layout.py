@@ -25,10 +25,17 @@ def find_layout(rows: list[Row], source: str, header: bool | None) -> Layout:
     width = Counter(len(row.cells) for row in lower).most_common(1)[0][0]
     votes = Counter(i for row in lower for i, cell in enumerate(row.cells) if is_number(cell))
     numeric = sorted(i for i, count in votes.items() if 2 * count >= max(votes.values()))
+    labels = {
+        i: {row.cells[i] for row in lower if i < len(row.cells) and row.cells[i]}
+        for i in set(range(width)) - set(numeric)
+    }
 
     def tally(cells: list[str]) -> tuple[int, int]:
         found = [is_number(cells[i]) for i in numeric if i < len(cells) and cells[i]]
         return sum(found), len(found) - sum(found)
+
+    def has_label(cells: list[str]) -> bool:
+        return any(cell in labels.get(i, ()) for i, cell in enumerate(cells))
 
     def is_data(row: Row) -> bool:
         numbers, words = tally(row.cells)
@@ -37,7 +44,7 @@ def find_layout(rows: list[Row], source: str, header: bool | None) -> Layout:
     def is_header(row: Row) -> bool:
         numbers, words = tally(cells := _uncommented(row.cells))
         full = len(cells) >= width and sum(map(bool, cells)) >= min(2, width)
-        return full and words > 0 and (words > numbers or bool(header))
+        return full and words > 0 and (bool(header) or (words > numbers and not has_label(cells)))
 
     start = next((i for i, row in enumerate(sample) if is_data(row)), rows.index(lower[0]))
     top = max((i for i in range(start) if is_header(rows[i])), default=None)
@@ -49,7 +56,10 @@ def find_layout(rows: list[Row], source: str, header: bool | None) -> Layout:
         return Layout(names, _data(rows[top + 1 :], rows[top]), numeric)
     for earlier in range(start):
         numbers, words = tally(rows[earlier].cells)
-        nearly = numbers and (not words or (len(rows[earlier].cells) == width and numbers >= words))
+        cells, touches = rows[earlier].cells, rows[earlier].place + 1 == rows[earlier + 1].place
+        nearly = (numbers and not words) or (
+            len(cells) >= width - touches and (numbers >= max(1, words) or has_label(cells))
+        )
         if (nearly and not _is_comment(rows[earlier])) or (earlier == top and header is False):
             start = earlier
             break
