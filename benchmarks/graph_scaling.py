@@ -25,22 +25,23 @@ def communities(vertices, labelled):
     return kn.datasets.on_graph(graph, targets, labelled, qubits=3)[0]
 
 
+def line(vertices, labelled):
+    return kn.datasets.connected_line(vertices, labelled)[0]
+
+
 def one_fit(network, vertices, labelled, name):
-    """A first fit of 500 epochs, and a second that finds everything compiled."""
+    """A first fit of 500 epochs, and a second that finds everything compiled.
+
+    The plain fit has as many pairs as the graph has vertices, and no graph.
+    """
     vertices, labelled = int(vertices), int(labelled)
-    if vertices == 8:
-        data = kn.datasets.connected_line(8, labelled)[0]
-    else:
-        data = communities(vertices, labelled)
-    net, strategy, train = (
-        getattr(kn, network)([3, 1], seed=0),
-        kn.graph.STRATEGIES[name](),
-        kn.train,
-    )
+    make = line if vertices == 8 else communities
+    data = make(vertices, labelled) if name == "auto" else make(vertices, vertices).supervised()
+    net, train = getattr(kn, network)([3, 1], seed=0), kn.train
     times = []
     for _ in range(2):
         start = time.perf_counter()
-        train(net, data, strategy=strategy, epochs=500, progress=False)
+        train(net, data, epochs=500, progress=False)
         times.append(time.perf_counter() - start)
     return {"first": times[0], "second": times[1]}
 
@@ -61,10 +62,10 @@ def one_large(vertices, name, batch_size):
 def auto_cost():
     rows = []
     for case in [("CanDQNN", 8, 5), ("UnitaryDQNN", 8, 5), ("QAOA", 8, 5), ("CanDQNN", 1000, 100)]:
-        auto, plain = (in_process(__file__, "fit", *map(str, case), n) for n in ("auto", "ignore"))
+        auto, plain = (in_process(__file__, "fit", *map(str, case), n) for n in ("auto", "plain"))
         cells = [f"{auto[k]:.2f} s, {auto[k] / plain[k]:.1f}x" for k in ("first", "second")]
         rows.append([*case, *cells])
-    table(["network", "vertices", "labels", "Auto / Ignore, first fit", "compiled"], rows)
+    table(["network", "vertices", "labels", "Auto / plain, first fit", "compiled"], rows)
 
 
 def large():

@@ -103,11 +103,12 @@ class StatePairs:
         inputs = self.inputs[self.labelled[chosen]]
         return object.__new__(StatePairs)._set(inputs, targets, np.arange(len(targets)), None)
 
-    def hiding(self, mask: np.ndarray) -> StatePairs:
-        """The same inputs and graph, without the targets that `mask` marks in `targets`."""
-        targets = self.supervised(~mask).targets
-        labelled = self.labelled[~mask]
-        return object.__new__(StatePairs)._set(self.inputs, targets, labelled, self.graph)
+    def keeping(self, chosen: Any) -> StatePairs:
+        """The same inputs and graph, with only the targets that `chosen` picks from `targets`."""
+        targets = None if self.targets is None else self.targets[chosen]
+        return object.__new__(StatePairs)._set(
+            self.inputs, targets, self.labelled[chosen], self.graph
+        )
 
     def split(self, share: float, seed: Seed = 0) -> tuple[StatePairs, StatePairs]:
         """Hold out a random `share` of the labelled pairs, and return `(rest, held_out)`.
@@ -121,7 +122,7 @@ class StatePairs:
         if self.targets is None or count < 2:
             raise InputError(f"data: a split needs at least 2 labelled pairs, got {count}")
         held = generator(seed).permutation(count) < np.clip(round(share * count), 1, count - 1)
-        rest = self.supervised(~held) if self.graph is None else self.hiding(held)
+        rest = self.supervised(~held) if self.graph is None else self.keeping(~held)
         return rest, self.supervised(held)
 
 

@@ -83,7 +83,8 @@ def _total(train: int, test: int) -> int:
 
 
 def _split(inputs: np.ndarray, targets: np.ndarray, test: int) -> Split:
-    return StatePairs(inputs[test:], targets[test:]), StatePairs(inputs[:test], targets[:test])
+    whole = StatePairs(inputs, targets)
+    return whole.supervised(slice(test, None)), whole.supervised(slice(test))
 
 
 def _probability(value: float, name: str) -> float:

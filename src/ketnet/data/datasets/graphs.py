@@ -14,7 +14,6 @@ from ketnet.data.pairs import StatePairs, label_rows
 from ketnet.errors import InputError, whole_number
 from ketnet.limits import require_memory
 from ketnet.quantum.random import Seed, generator, random_states
-from ketnet.quantum.states import as_states
 
 Split = tuple[StatePairs, StatePairs | None]
 Labelled = int | Iterable[Any]
@@ -35,15 +34,12 @@ def connected_clusters(
         qubits: The width of the inputs; `log2(vertices)`, rounded up, by default.
     """
     size = whole_number(vertices, "vertices", least=3)
-    require_memory(32 * size**2, f"two cliques of {size} vertices in all")
+    require_memory(64 * size**2, f"two cliques of {size} vertices in all")
     bridge = size // 2
     steps = np.r_[:bridge, size, size + bridge + 1 : 2 * size]
-    edges = [
-        np.transpose(np.triu_indices(bridge, 1)),
-        np.array([[bridge - 1, bridge], [bridge, bridge + 1]]),
-        np.transpose(np.triu_indices(size - bridge - 1, 1)) + bridge + 1,
-    ]
-    graph = Graph(size, np.concatenate(edges))
+    side = np.sign(np.arange(size) - bridge)
+    cliques = np.argwhere(side[:, None] == side)
+    graph = Graph(size, np.vstack([cliques, [bridge - 1, bridge], [bridge, bridge + 1]]))
     return on_graph(graph, _between_poles(steps), labelled, seed, qubits=qubits)
 
 
@@ -93,17 +89,18 @@ def on_graph(
         inputs = random_states(qubits, graph.vertices, rng)
     inputs = _by_row(inputs, graph, "inputs")
     targets = _by_row(_smooth_kets(graph, rng) if targets is None else targets, graph, "targets")
-    rows = _labelled_rows(labelled, graph, rng)
-    train = StatePairs(inputs, targets[rows], rows, graph)
+    whole = StatePairs(inputs, targets, graph=graph)
+    train = whole.keeping(_labelled_rows(labelled, graph, rng))
     hidden = train.unlabelled
-    return train, StatePairs(inputs[hidden], targets[hidden]) if len(hidden) else None
+    return train, whole.supervised(hidden) if len(hidden) else None
 
 
 def _between_poles(steps: np.ndarray) -> np.ndarray:
-    return as_states(np.column_stack([steps[-1] - steps, steps]), normalize=True)
+    kets = np.column_stack([steps[-1] - steps, steps])
+    return kets / np.hypot(*kets.T)[:, None]
 
 
-def _by_row(states: Any, graph: Graph, name: str) -> np.ndarray:
+def _by_row(states: Any, graph: Graph, name: str) -> Any:
     if isinstance(states, Mapping):
         names = graph.names or range(graph.vertices)
         if missing := [vertex for vertex in names if vertex not in states]:
@@ -111,7 +108,6 @@ def _by_row(states: Any, graph: Graph, name: str) -> np.ndarray:
                 f"{name}: expected a state for every vertex, got none for {missing[0]!r}"
             )
         states = [states[vertex] for vertex in names]
-    states = as_states(states, name)
     if len(states) != graph.vertices:
         raise InputError(
             f"{name}: expected a state for each of the {graph.vertices} vertices, got {len(states)}"

@@ -79,7 +79,7 @@ def _folds(task: Task) -> list[np.ndarray]:
 def _held_out(data: StatePairs, held: np.ndarray, trial: Fit) -> list[tuple[np.ndarray, ...]]:
     """The density matrices `(target, guess, output)` of each hidden label that has a guess."""
     assert data.targets is not None
-    rows, guesses, _ = guess_targets(data.hiding(held))
+    rows, guesses, _ = guess_targets(data.keeping(~held))
     hidden = data.labelled[held]
     guessed = np.isin(hidden, rows)
     truth = density_matrices(data.targets[held][guessed])
