@@ -43,7 +43,7 @@ class Readings(NamedTuple):
 class Probe(Tree):
     """States made ready on a device. Probes of one shape stack, so that runs go side by side."""
 
-    def read(self, net: Network, rows: Array | None, edges: Edges | None, key: Array) -> Readings:
+    def read(self, net: Network, rows: Array | None, edges: Edges | None, key: Any) -> Readings:
         """Measure `net` on the given rows (None for all), differentiably in its parameters.
 
         `key` is a JAX random key for shot noise.
@@ -83,7 +83,7 @@ class Device:
 
     def shape_key(self) -> Hashable:
         """A cheap key that is equal for devices whose probes share a compilation."""
-        return type(self), self.label
+        return self.label
 
     def next_key(self) -> Array:
         """The random key for one measurement outside training."""

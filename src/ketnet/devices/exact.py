@@ -11,7 +11,8 @@ from ketnet.devices.base import Device, Edges, Probe, Readings
 from ketnet.networks import channel
 from ketnet.networks.base import Network
 from ketnet.quantum import planar
-from ketnet.quantum.distances import uhlmann
+from ketnet.quantum.distances import fidelity_to_roots
+from ketnet.quantum.states import adjoint
 
 _FEW = 32  # up to this many vertices, a product with a dense matrix beats indexing
 
@@ -28,46 +29,53 @@ class Exact(Device):
     def probe(
         self, net: Network, inputs: np.ndarray, targets: np.ndarray, graph: bool = False
     ) -> Probe:
-        return _States(inputs=planar.from_states(inputs), targets=planar.from_states(targets))
+        roots = None
+        if targets.ndim == 3:
+            values, vectors = np.linalg.eigh(targets)
+            roots = (vectors * np.sqrt(values.clip(0))[:, None]) @ adjoint(vectors)
+        inputs, targets = planar.from_states(inputs), planar.from_states(targets)
+        return _States(inputs=inputs, targets=targets, roots=roots)
 
     def __repr__(self) -> str:
         return "Exact()"
 
 
 class _States(Probe):
-    leaves = ("inputs", "targets")
+    leaves = ("inputs", "targets", "roots")
     inputs: Any
     targets: Any
+    roots: Any
 
-    def read(self, net: Network, rows: Array | None, edges: Edges | None, key: Array) -> Readings:
-        inputs, targets = self.inputs, self.targets
-        if rows is not None:
-            inputs, targets = inputs[rows], targets[rows]
-        layers, pure = net.layers(), targets.ndim == 2
-        if pure and edges is None:
-            overlap = channel.overlaps(layers, inputs, targets)
+    def read(self, net: Network, rows: Array | None, edges: Edges | None, key: Any) -> Readings:
+        asked = self if rows is None else jax.tree.map(lambda leaf: leaf[rows], self)
+        if asked.roots is None and edges is None:
+            overlap = channel.overlaps(net.layers(), asked.inputs, asked.targets)
             return Readings(overlap, None, overlap, None)
-        count = len(inputs)
-        if edges is not None and rows is not None:
-            ends = self.inputs[jnp.concatenate([edges.left, edges.right])]
-            inputs = jnp.concatenate([inputs, ends])
-        matrices = channel.outputs(layers, inputs)
-        flat, graph_cost = matrices.reshape(len(inputs), -1), None
-        if edges is not None:
-            if rows is not None:
-                left, right = jnp.split(flat[count:], 2)
-                gaps = left - right
-            elif count <= _FEW:
-                gaps = (
-                    jax.nn.one_hot(edges.left, count) - jax.nn.one_hot(edges.right, count)
-                ) @ flat
-            else:
-                gaps = flat[edges.left] - flat[edges.right]
+        if edges is None:
+            outputs, graph_cost = channel.outputs(net.layers(), asked.inputs), None
+        else:
+            outputs, gaps = self._with_gaps(net, rows, edges)
             graph_cost = 2 * (edges.weights[:, None] * gaps**2).sum()
-        if pure:
-            targets = planar.outer_sum(targets[:, None], targets[:, None])
-        overlap = (flat[:count] * targets.reshape(count, -1)).sum(axis=1)
-        if pure:
+        if asked.roots is None:
+            targets = planar.outer_sum(asked.targets[:, None], asked.targets[:, None])
+            overlap = (outputs * targets).sum(axis=(1, 2))
             return Readings(overlap, None, overlap, graph_cost)
-        states = map(planar.to_matrices, (jax.lax.stop_gradient(matrices[:count]), targets))
-        return Readings(overlap, (flat[:count] ** 2).sum(axis=1), uhlmann(*states), graph_cost)
+        overlap, purity = ((outputs * x).sum(axis=(1, 2)) for x in (asked.targets, outputs))
+        fidelity = fidelity_to_roots(planar.to_matrices(outputs), asked.roots)
+        return Readings(overlap, purity, fidelity, graph_cost)
+
+    def _with_gaps(self, net: Network, rows: Array | None, edges: Edges) -> tuple[Array, Array]:
+        """The outputs of `rows`, and the difference of the outputs along each edge."""
+        count = len(self.inputs)
+        if rows is not None and len(rows) + 2 * len(edges.left) < count:
+            wanted = jnp.concatenate([rows, edges.left, edges.right])
+            outputs = channel.outputs(net.layers(), self.inputs[wanted])
+            left, right = jnp.split(outputs[len(rows) :], 2)
+            return outputs[: len(rows)], (left - right).reshape(len(left), -1)
+        outputs = channel.outputs(net.layers(), self.inputs)
+        flat = outputs.reshape(count, -1)
+        if count <= _FEW:
+            gaps = (jax.nn.one_hot(edges.left, count) - jax.nn.one_hot(edges.right, count)) @ flat
+        else:
+            gaps = flat[edges.left] - flat[edges.right]
+        return outputs if rows is None else outputs[rows], gaps

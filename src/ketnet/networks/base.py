@@ -135,6 +135,7 @@ class Network(Tree):
 
         A single ket `(d,)` gives a single matrix.
         """
+        array: Any
         if is_traced(states):
             array = jnp.asarray(states, complex)
             batch = array.reshape(batch_shape(None, array.shape, "states"))

@@ -34,6 +34,10 @@ class CanDQNN(Network):
     def parameter_count(self) -> int:
         return 3 * self.widths[-1] + 3 * sum(n * (1 + m) for n, m in pairwise(self.widths))
 
+    def memory(self, count: int = 1, *, mixed: bool = False, outputs: bool = False) -> int:
+        fused = sum(256 * max(pair) * 4 ** min(pair) for pair in pairwise(self.widths))
+        return fused + super().memory(count, mixed=mixed, outputs=outputs)
+
     def stages(self) -> Sequence[Circuit]:
         return _stages(self.widths)
 

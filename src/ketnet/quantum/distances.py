@@ -12,6 +12,7 @@ from ketnet.quantum.states import adjoint, as_array, as_states, density_matrices
 from ketnet.quantum.tree import is_traced
 
 _NOISE = 2e-15  # eigenvalues below this are rounding, which a square root would blow up
+_eigenvalues = one_at_a_time(lambda matrix: jnp.linalg.eigvalsh(matrix))
 _svd = one_at_a_time(lambda matrix: tuple(jnp.linalg.svd(matrix)))
 
 
@@ -83,7 +84,7 @@ def _distance(a: Array, b: Array, single: bool) -> Array:
 @jax.jit(static_argnums=2)
 def _fidelity(a: Array, b: Array, single: bool) -> Array:
     if a.ndim == b.ndim == 3:
-        values = uhlmann(*jnp.broadcast_arrays(a, b))
+        values = _uhlmann(*jnp.broadcast_arrays(a, b))
     elif a.ndim == b.ndim == 2:
         product = (a.conj() * b).sum(axis=1)
         values = product.real**2 + product.imag**2
@@ -94,6 +95,21 @@ def _fidelity(a: Array, b: Array, single: bool) -> Array:
     return values[0] if single else values
 
 
+def fidelity_to_roots(matrices: Array, roots: Array) -> Array:
+    """The fidelity of each density matrix with `root root^dagger`, without a derivative.
+
+    With one side factored ahead, this takes a third of the work, and for one qubit far less. It
+    is good to 1e-7 where eigenvalues are near 0.
+    """
+    product = adjoint(roots) @ jax.lax.stop_gradient(matrices) @ roots
+    if product.shape[-1] > 2:
+        values = _eigenvalues(product)
+        return jnp.sqrt(jnp.where(values > _NOISE, values, 0)).sum(axis=-1) ** 2
+    (a, b), (c, d) = map(jnp.unstack, jnp.unstack(product.transpose(1, 2, 0)))
+    determinant = (a * d - b * c).real
+    return (a + d).real + 2 * jnp.sqrt(jnp.where(determinant > _NOISE, determinant, 0))
+
+
 def _root(matrices: Array) -> Array:
     """Factors `A` with `A A^dagger` the given matrices."""
     values, vectors = eigh(matrices)
@@ -101,16 +117,11 @@ def _root(matrices: Array) -> Array:
 
 
 @jax.custom_jvp
-def uhlmann(a: Array, b: Array) -> Array:
-    """The fidelities of two unchecked batches of density matrices."""
-    if a.shape[-1] == 2:
-        determinants = [(m[:, 0, 0] * m[:, 1, 1] - m[:, 0, 1] * m[:, 1, 0]).real for m in (a, b)]
-        product = jnp.prod(jnp.array([jnp.where(d > _NOISE, d, 0) for d in determinants]), axis=0)
-        return (a * b.conj()).real.sum(axis=(1, 2)) + 2 * jnp.sqrt(product)
+def _uhlmann(a: Array, b: Array) -> Array:
     return _svd(adjoint(_root(a)) @ _root(b))[1].sum(axis=-1) ** 2
 
 
-@uhlmann.defjvp
+@_uhlmann.defjvp
 def _uhlmann_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
     # With A^dagger B = U S V^dagger, the gradient in a is Tr(S) B V S^+ V^dagger B^dagger.
     left, right = map(_root, primals)

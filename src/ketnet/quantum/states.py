@@ -67,7 +67,7 @@ def as_states(value: Any, name: str = "states", *, normalize: bool = False) -> n
     return check(states, name, normalize)
 
 
-def _refuse(bad: np.ndarray, name: str, fault: str, values: np.ndarray | None = None) -> None:
+def _refuse(bad: Any, name: str, fault: str, values: np.ndarray | None = None) -> None:
     if bad.any():
         row = int(np.argmax(bad))
         detail = fault if values is None else fault.format(f"{values[row]:.6g}")

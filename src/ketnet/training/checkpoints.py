@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,8 +24,13 @@ def digest(*trees: object) -> str:
     total = hashlib.sha256()
     for leaf in jax.tree.leaves(trees):
         array = np.asarray(leaf)
-        total.update((array.round(6) + 0.0 if array.dtype.kind in "fc" else array).tobytes())
+        total.update((_rounded(array) if array.dtype.kind in "fc" else array).tobytes())
     return total.hexdigest()
+
+
+def _rounded(array: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return array.round(6) + 0.0  # the sum turns -0 into 0
 
 
 class Checkpoint:
@@ -45,7 +51,9 @@ class Checkpoint:
         shapes = [leaf.shape for leaf in jax.tree.leaves(self.template)]
         starts = [(run.network.parameters, run.learning_rate, run.seed) for run in runs]
         data = [run.objective for run in runs] if identity is None else identity
-        self.fingerprint = digest(data, starts, shapes, program.batch_size or 0)
+        self.fingerprint = digest(
+            data, starts, shapes, program.batch_size or 0, program.rule.mark()
+        )
 
     def save(self, runs: Sequence[Progress]) -> None:
         """Replace the file, atomically."""
@@ -68,7 +76,8 @@ class Checkpoint:
                 f"checkpoint: {self.path} belongs to a fit with other data or settings; "
                 "repeat those to resume it, or choose another file"
             )
-        structure, runs = jax.tree.structure(self.template), []
+        structure: Any = jax.tree.structure(self.template)
+        runs = []
         for at, listed in enumerate(header["runs"]):
             progress = Progress()
             if listed["history"]:

@@ -44,7 +44,7 @@ class Pairs(NamedTuple):
 
     def scores(self, readings: Readings) -> tuple[Array, Array]:
         """The loss and the mean fidelity."""
-        if self.purities is None:
+        if readings.purity is None:
             losses = 1 - readings.overlap
         else:
             losses = readings.purity - 2 * readings.overlap + self.purities
@@ -84,10 +84,7 @@ class StateCost(Objective):
         if self.labelled:
             entry["train_fidelity"] = fidelity
         if self.loss is not None:
-            rows = step.rows
-            if rows is not None and len(self.own["train"].inputs) != self.size:
-                rows = rows % len(self.own["train"].inputs)
-            loss = self._own_loss(net, self.own["train"], rows)
+            loss = self.own_loss(net, "train", step.rows)
         memory = step.memory
         if readings.graph_cost is not None:
             entry["graph_cost"] = readings.graph_cost
@@ -96,10 +93,12 @@ class StateCost(Objective):
             loss -= gamma * readings.graph_cost
         return loss, entry, memory
 
-    def _own_loss(self, net: Any, data: OwnData, rows: Array | None) -> Array:
+    def own_loss(self, net: Any, name: str, rows: Array | None = None) -> Array:
+        """The user's loss on the `train` or `validation` states, or on a batch of them."""
         assert self.loss is not None
-        if rows is not None:
-            data = jax.tree.map(lambda leaf: leaf[rows], data)
+        data = self.own[name]
+        if rows is not None:  # on a graph there are more rows than labelled pairs
+            data = jax.tree.map(lambda leaf: leaf[rows % len(leaf)], data)
         value = jnp.asarray(self.loss(net(data.inputs), data.targets))
         if value.shape or jnp.iscomplexobj(value):
             raise InputError(f"loss: expected a real scalar, got {value.dtype}{list(value.shape)}")
@@ -144,7 +143,7 @@ class StateCost(Objective):
             if name == "validation":
                 entry["validation_loss"] = loss
         if "validation" in self.own:
-            entry["validation_loss"] = self._own_loss(net, self.own["validation"], None)
+            entry["validation_loss"] = self.own_loss(net, "validation")
         return entry
 
     def requests(self, first: int, epochs: int, batch_size: int | None) -> list[Request]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -81,7 +81,7 @@ class Program(NamedTuple):
             (seen, epoch, score),
             (state.kept, state.kept_epoch, state.score),
         )
-        return State(*state[:3], *kept, healthy), entry
+        return State._make((*state[:3], *kept, healthy)), entry
 
     def _cost(self, run: Run, step: Step, variables: Any) -> tuple[Array, tuple[Any, Any]]:
         loss, entry, memory = run.objective.cost(self.rule.network(run.network, variables), step)
@@ -126,7 +126,7 @@ class Program(NamedTuple):
         return state, {name: values @ shares for name, values in entries.items()}
 
 
-def _key(run: Run, epoch: Any, purpose: int) -> Array | None:
+def _key(run: Run, epoch: Any, purpose: int) -> Any:
     if purpose != _ORDER and not run.objective.stochastic:
         return None
     return jax.random.fold_in(jax.random.key(run.seed), 3 * epoch + purpose)
@@ -148,7 +148,8 @@ class Compiled:
         self.blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         trace = jax.make_jaxpr(program.epoch, return_shape=True)
         self._epoch, shapes = trace(run, self.blank, np.int64(0))
-        self._structure, self.names = jax.tree.structure(shapes), sorted(shapes[1])
+        self._structure: Any = jax.tree.structure(shapes)
+        self.names = sorted(shapes[1])
         self.small = kernel.is_small(self._epoch)
 
     @property
@@ -190,13 +191,13 @@ def compiled(program: Program, run: Run) -> Compiled:
     """The compilation for runs like this one. Only the most recently used ones are kept."""
     key = program, shape_of(run)
     with _LOCK:
-        found = _CACHE[key] = _CACHE.pop(key, None) or Compiled(program, run)
+        found = _CACHE[key] = _CACHE.pop(key) if key in _CACHE else Compiled(program, run)
         if len(_CACHE) > _KEPT:
             _CACHE.popitem(last=False)
     return found
 
 
-def shape_of(tree: Any) -> Hashable:
+def shape_of(tree: Any) -> Any:
     """A key that is equal for pytrees that share a compilation."""
     leaves, structure = jax.tree.flatten(tree)
     return structure, tuple(

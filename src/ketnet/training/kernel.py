@@ -20,7 +20,11 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxprs_in_params
 _MOST_WORK, _MOST_OPERATIONS = 900_000, 700
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 _PLAIN = frozenset(
-    ["abs", "add", "add_any", "and", "broadcast_in_dim", "ceil", "complex", "concatenate", "conj", "convert_element_type", "copy", "cos", "div", "dynamic_slice", "dynamic_update_slice", "eq", "exp", "exp2", "ge", "gt", "imag", "integer_pow", "iota", "is_finite", "le", "log", "lt", "max", "min", "mul", "ne", "neg", "not", "or", "pad", "pow", "real", "reduce_max", "reduce_sum", "rem", "reshape", "rev", "select_n", "sign", "sin", "slice", "split", "sqrt", "square", "squeeze", "stack", "stop_gradient", "sub", "tile", "transpose", "unstack"]
+    """abs add add_any and broadcast_in_dim ceil complex concatenate conj convert_element_type copy
+    cos div dynamic_slice dynamic_update_slice eq exp exp2 ge gt imag integer_pow iota is_finite le
+    log lt max min mul ne neg not or pad pow real reduce_max reduce_sum rem reshape rev select_n
+    sign sin slice split sqrt square squeeze stack stop_gradient sub tile transpose unstack
+    """.split()  # noqa: SIM905
 )
 
 

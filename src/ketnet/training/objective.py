@@ -76,5 +76,5 @@ class Run(NamedTuple):
 
     network: Any
     objective: Objective
-    learning_rate: float
-    seed: int
+    learning_rate: Any
+    seed: Any

@@ -1,10 +1,12 @@
 """How a gradient becomes a step: any Optax optimiser, or quantum backpropagation."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
@@ -38,6 +40,10 @@ class Rule:
         """The network that users get."""
         raise NotImplementedError
 
+    def mark(self) -> Any:
+        """Numbers that tell this optimiser from others, for checkpoints."""
+        return ()
+
 
 @dataclass(frozen=True)
 class _Optax(Rule):
@@ -63,6 +69,26 @@ class _Optax(Rule):
 
     def finish(self, net: Any, variables: Any) -> Any:
         return net.replace(parameters=jax.device_put(variables))
+
+    def mark(self) -> Any:
+        if self.optimizer is optax.adam:
+            return ()
+        # An Optax optimiser is a closure, so it can only be told by the steps that it takes.
+        with contextlib.suppress(TypeError, ValueError):  # some fit one length of vector only
+            return jax.jit(self._trial)()
+        return ()
+
+    def _trial(self) -> Array:
+        def step(carry: Any, _: None) -> tuple[Any, Array]:
+            point, state = carry
+            loss, gradient = jax.value_and_grad(cost)(point)
+            return self.update(point, state, rate, loss, gradient, cost), loss
+
+        def cost(point: Array) -> Array:
+            return jnp.cos(point).sum()
+
+        point, rate = jnp.array([0.5, 2.0]), jnp.array(0.1)
+        return jax.lax.scan(step, (point, self._transformation(rate).init(point)), length=8)[1]
 
 
 class _Perceptrons(Network):

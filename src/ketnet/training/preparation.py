@@ -41,9 +41,7 @@ def check_pairs(net: Network, data: Any, name: str, *, targets: bool = True) -> 
 def as_device(device: Any) -> Device:
     """The `device` argument, checked."""
     if device is not None and not isinstance(device, Device):
-        raise InputError(
-            f"device: expected Exact(), Noisy(...) or Sampler(...) of ketnet.devices, got {device!r}"
-        )
+        raise InputError(f"device: expected Exact(), Noisy(...) or Sampler(...), got {device!r}")
     return device or Exact()
 
 
@@ -102,6 +100,7 @@ def runs_of(task: Task, plan: Plan | None) -> list[Run]:
 
 def on_device(net: Network, data: StatePairs, device: Device, size: int = 0) -> Pairs:
     """The labelled pairs of `data`, repeated with weight 0 up to `size`."""
+    assert data.targets is not None
     count = len(data.labelled)
     order = np.arange(max(size, count)) % count
     inputs = kets_if_pure(data.inputs[data.labelled[order]])
@@ -159,8 +158,7 @@ def _objective(task: Task, plan: Plan) -> StateCost:
     return StateCost(
         pairs=pairs,
         edges=edges,
-        schedule=schedule
-        and Schedule(*(type(a)(b) for a, b in zip(Schedule(), schedule, strict=True))),
+        schedule=schedule and _typed(schedule),
         watched=watched,
         own={name: _own(part) for name, part in own.items() if part is not None},
         passing=passing,
@@ -174,11 +172,19 @@ def _objective(task: Task, plan: Plan) -> StateCost:
     )
 
 
+def _typed(schedule: Schedule) -> Schedule:
+    """With the same types whatever the user wrote, so that schedules share a compilation."""
+    gamma, normalised, start, period = schedule
+    return Schedule(float(gamma), bool(normalised), int(start), int(period))
+
+
 def _supervision(net: Network, data: StatePairs, plan: Plan) -> tuple[np.ndarray, ...]:
     """A target for every input, its weight in the loss, and its weight in the mean fidelity."""
     shares = np.zeros(len(data))
     shares[data.labelled] = 1 / max(1, len(data.labelled))
-    known = kets_if_pure(data.targets) if len(data.labelled) else np.eye(1, 1 << net.widths[-1])
+    known = np.eye(1, 1 << net.widths[-1])  # for rows whose weight is 0
+    if data.targets is not None and len(data.labelled):
+        known = kets_if_pure(data.targets)
     weights, guesses = shares.copy(), plan.guesses
     if guesses is not None and len(guesses.rows):
         guessed = kets_if_pure(guesses.targets)

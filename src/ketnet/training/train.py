@@ -84,8 +84,8 @@ def train(
 def train_many(tasks: Sequence[Task], progress: bool = False) -> list[Fit]:
     """Train many tasks. Those of one shape are one vectorised computation, spread over the cores.
 
-    A task whose loss is no longer finite comes back with `stopped == "failed"`. After Ctrl-C,
-    those that had not finished come back as `"interrupted"`.
+    A task whose loss is no longer finite comes back with `stopped == "failed"`. Ctrl-C
+    returns the tasks as they stand if all have begun, and otherwise raises `KeyboardInterrupt`.
     """
     for task in tasks:
         check(task)
@@ -155,28 +155,34 @@ def _plans(tasks: Sequence[Task]) -> list[Plan | None]:
 
 def _optimise(task: Task, plan: Plan | None, runs: list[Run], progress: bool) -> list[Fit]:
     device, batch_size, objective = as_device(task.device), batch_size_of(task), runs[0].objective
+    assert isinstance(objective, StateCost)
 
     def announce(entries: list[int]) -> None:
-        assert isinstance(objective, StateCost)
         assert task.epochs is not None
         asked = [objective.requests(first, task.epochs, batch_size) for first in entries]
         device.announce([request for own in asked for request in own if request.times])
 
-    # A probe that is not traceable keeps its states out of the pytree.
-    sets = [(x.inputs, x.targets) for x in (task.data, task.test, task.validation) if x is not None]
-    arrays = objective if device.traceable else (objective.edges, objective.schedule)
-    loss = getattr(task.loss, "__name__", "")
     return optimise(
         runs,
         optimizer=task.optimizer,
         epochs=task.epochs,
         batch_size=batch_size,
         checkpoint=task.checkpoint,
-        identity=(sets, task.data.labelled, arrays, device.label, loss, plan and plan.name),
+        identity=task.checkpoint and _identity(task, objective, plan),
         callback=task.callback,
         announce=None if device.traceable else announce,
         progress=progress,
     )
+
+
+def _identity(task: Task, objective: StateCost, plan: Plan | None) -> Any:
+    """What tells a checkpoint of this task from that of any other."""
+    # A probe that is not traceable keeps its states out of the pytree.
+    sets = [x for x in (task.data, task.test, task.validation) if x is not None]
+    states = [(pairs.inputs, pairs.targets, pairs.labelled) for pairs in sets]
+    arrays = objective if objective.traceable else (objective.edges, objective.schedule)
+    loss = task.loss and objective.own_loss(task.net, "train")
+    return states, arrays, loss, as_device(task.device).label, plan and plan.name
 
 
 def _winner(fits: list[Fit], plan: Plan | None) -> Fit:
