@@ -83,7 +83,8 @@ def test_a_failed_run_is_recorded_and_tried_again(study_file, tmp_path, monkeypa
 
 
 def test_a_diverging_run_fails_alone(study_file):
-    frame = kn.sweep(study_file(replace=("0.1]", "1e308]")))
+    with pytest.warns(UserWarning, match="4 runs failed"):
+        frame = kn.sweep(study_file(replace=("0.1]", "1e308]")))
     assert list(frame.status) == ["ok"] * 4 + ["failed"] * 4
     assert frame.error[4:].str.contains("non-finite").all()
 
@@ -131,6 +132,13 @@ def test_own_code_is_hashed_by_what_it_does():
     assert other.stdout.strip() == hashed(), other.stderr
     with pytest.raises(kn.InputError, match="training: cannot be hashed"):
         fingerprint((item for item in [1]), "training")
+
+
+def test_using_an_object_does_not_change_its_hash():
+    train, _ = kn.datasets.connected_line()
+    before = fingerprint(train, "data")
+    assert train.reached.all()
+    assert fingerprint(train, "data") == before != fingerprint(train.supervised(), "data")
 
 
 def test_the_generalisation_limit_at_known_points():

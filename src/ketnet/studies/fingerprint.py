@@ -32,6 +32,7 @@ def fingerprint(value: Any, place: str) -> str:
 
     A function or class of the user's own counts with its code and with the values that the code
     refers to, so that an edited loss never passes for the old one. Pickle would go by its name.
+    An object with a method `__fingerprint__` counts as what that returns.
     """
     hasher = hashlib.blake2b(digest_size=8)
     try:
@@ -95,12 +96,21 @@ def _parts(value: Any) -> list[Any]:
         return [value.__qualname__, value.__bases__, own]
     if isinstance(value, types.FunctionType):
         return _function_parts(value)
+    if hasattr(value, "__fingerprint__"):
+        return [type(value), value.__fingerprint__()]
     if hasattr(value, "__wrapped__"):
         return [value.__wrapped__]
     if callable(value) and hasattr(value, "__name__"):
         return [value.__name__]
-    # What pickle would store of an object, which leaves out the caches that it declares.
-    return list(value.__reduce_ex__(2)[:3])
+    # What pickle would store of an object, less what it has only cached since it was made.
+    make, arguments, state = (*value.__reduce_ex__(2), None)[:3]
+    if isinstance(state, dict):
+        state = {
+            name: item
+            for name, item in state.items()
+            if not isinstance(getattr(type(value), name, None), functools.cached_property)
+        }
+    return [make, arguments, state]
 
 
 def _function_parts(function: types.FunctionType) -> list[Any]:

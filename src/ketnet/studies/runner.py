@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import tempfile
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -62,7 +63,10 @@ def sweep(
         report = out is not None and bool(plan.grids[0].study.plots or plan.grids[0].study.claims)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
-        return plan.run(folder, scheduler, report=report, progress=progress)[0].frame()
+        frame = plan.run(folder, scheduler, report=report, progress=progress)[0].frame()
+    if len(errors := frame.error.dropna()):
+        warnings.warn(f"{len(errors)} runs failed, the first with: {errors.iloc[0]}", stacklevel=2)
+    return frame
 
 
 class Plan:
@@ -148,7 +152,8 @@ def _seconds(task: Task) -> float:
     widths = task.net.widths
     step = 5e-6 + 5e-9 * len(task.data) * (len(widths) - 1) * 8.0 ** min(max(widths), 30)
     if task.device is not None and task.device.noisy:
-        step += 1e-3 if task.device.traceable else 1
+        # Runs that pay for shots go alone, since a batch that fails is done again run by run.
+        step += 1e-3 if task.device.traceable else math.inf
     return step * (task.epochs or 1000) * task.restarts
 
 

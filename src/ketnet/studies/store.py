@@ -106,11 +106,11 @@ class Store:
 
         columns, retried = self._columns, any(row["id"] in self.rows for row in rows)
         self._note(path, rows)
-        if retried or self._columns != columns:
+        if retried or (columns and columns != self._columns):
             self._write_table(self._as_csv(self.rows.values()))
-        else:
+        else:  # no fsync: whatever a crash takes from the table is mended from the batches
             with open(self.folder / "results.csv", "ab") as file:
-                file.write(self._as_csv(rows, header=False))
+                file.write(self._as_csv(rows, header=not columns))
 
     def _note(self, path: Path, rows: list[Row]) -> None:
         names = dict.fromkeys(self._columns)
