@@ -4,10 +4,12 @@ from functools import cache
 from typing import Any
 
 from qiskit.exceptions import QiskitError
+from qiskit.primitives import StatevectorSampler
 from qiskit.providers import BackendV2
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
+from qiskit_aer.primitives import SamplerV2 as AerSamplerV2
 
 from ketnet.errors import InputError
 
@@ -44,7 +46,26 @@ def as_backend(value: Any) -> BackendV2:
     return value
 
 
-def is_simulated(device: BackendV2) -> bool:
+def runs_locally(device: BackendV2, sampler: Any) -> bool:
+    """Whether shots would be simulated, given a user's own sampler or None."""
+    if sampler is None:
+        if not _is_simulated(device) and getattr(device, "service", None) is None:
+            raise InputError(
+                f"sampler: {device.name} is not IBM's, so pass its provider's SamplerV2"
+            )
+        return _is_simulated(device)
+    if not hasattr(sampler, "run"):
+        raise InputError(f"sampler: expected a SamplerV2, got {type(sampler).__name__}")
+    if isinstance(sampler, StatevectorSampler | AerSamplerV2):
+        return True
+    own = getattr(sampler, "backend", None)
+    own = (own() if callable(own) else own) or device
+    if not _is_simulated(own) and own.name != device.name:
+        raise InputError(f"sampler: expected one on {device.name}, got one on {own.name}")
+    return _is_simulated(own)
+
+
+def _is_simulated(device: BackendV2) -> bool:
     """Whether a backend is known to be a local simulator. Any other may cost money."""
     if isinstance(device, AerSimulator | GenericBackendV2 | BasicSimulator):
         return True

@@ -90,7 +90,9 @@ def plan(template: Template, factors: tuple[Legs, ...], circuits: int) -> Plan:
     varying = [index for index in alive if sources[index] == "network"]
     kept = [index for index in alive if sources[index] != "network"]
     place = {index: position for position, index in enumerate(varying + kept)}
-    steps, made = _order([legs[index] for index in place], [place[index] for index in alive], circuits)
+    steps, made = _order(
+        [legs[index] for index in place], [place[index] for index in alive], circuits
+    )
     recipe = Recipe(
         tuple(cuts[index] for index in varying), tuple(sources[index] for index in kept), steps
     )
@@ -148,7 +150,9 @@ def _fold(legs: list[Legs], sources: list[str]) -> tuple[list[Step], list[int]]:
     return steps, alive
 
 
-def _order(legs: list[Legs], in_time: list[int], circuits: int) -> tuple[tuple[Step, ...], list[Legs]]:
+def _order(
+    legs: list[Legs], in_time: list[int], circuits: int
+) -> tuple[tuple[Step, ...], list[Legs]]:
     """The cheapest of a search and a sweep in either direction, and the legs of its results."""
     sizes = {leg: _size((leg,), circuits) for tensor in legs for leg in tensor}
     search = opt_einsum.paths.greedy

@@ -53,6 +53,10 @@ class Noise:
         """A model for Aer that covers these circuits."""
         raise NotImplementedError
 
+    def fingerprint(self) -> str:
+        """Text that tells this noise from other noise on the same backend, in any process."""
+        return ""
+
 
 class Calibration(Noise):
     """The errors of `NoiseModel.from_backend`, built only for the gates that are used.
@@ -140,6 +144,10 @@ class Modelled(Noise):
 
     def model(self, circuits: Iterable[QuantumCircuit]) -> NoiseModel:
         return self._model
+
+    def fingerprint(self) -> str:
+        errors = self._model.to_dict(serializable=True)["errors"]
+        return repr([{**error, "id": None} for error in errors])
 
 
 def _gate_width(name: str) -> int:

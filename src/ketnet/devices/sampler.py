@@ -1,5 +1,6 @@
 """Costs from shots, through Qiskit's `SamplerV2` interface: in Aer or on a real device."""
 
+import hashlib
 import sys
 from collections.abc import Callable, Sequence
 from datetime import timedelta
@@ -11,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from qiskit.exceptions import QiskitError
-from qiskit_aer.primitives import SamplerV2 as AerSampler
 
 from ketnet.devices import gradients
 from ketnet.devices import shots as batching
-from ketnet.devices.backends import as_backend, is_simulated
+from ketnet.devices.aer import AerSampler
+from ketnet.devices.backends import as_backend, runs_locally
 from ketnet.devices.base import Request
 from ketnet.devices.experiments import Experiment
 from ketnet.devices.jobs import Job, Journal, Queue
@@ -25,8 +26,8 @@ from ketnet.limits import require_memory
 from ketnet.quantum.tree import is_traced
 from ketnet.storage.atomic import FilePath
 
-#: The most shots in one job: IBM's limit, and what keeps Aer's list of outcomes small.
-_JOB_SHOTS = {False: 10_000_000, True: 1_000_000}
+#: The most shots that IBM runs in one job.
+_JOB_SHOTS = 10_000_000
 #: A real device's default budget and journal.
 _BUDGET, _JOURNAL = 10_000_000, "ketnet-journal"
 _REST = 250e-6  # seconds between two shots, for a backend that does not say
@@ -51,7 +52,7 @@ class Sampler(CircuitDevice):
         mitigate: Undo readout errors, as measured by two more circuits in each batch.
         epsilon: The step of `differences` and `spsa`.
         retries: The further attempts at a job that fails.
-        job_shots: The most shots in one job; by default the service's limit.
+        job_shots: The most shots in one job; by default IBM's limit.
         retrieve: Gives the job with an id. By default, the `job` method of the backend's service.
         noise_model: For a simulated backend, Aer's `NoiseModel` in place of its calibration.
         can_gate: `short` for three CX gates in a CAN gate, or `thesis` for six.
@@ -75,7 +76,7 @@ class Sampler(CircuitDevice):
         mitigate: bool = False,
         epsilon: float = 0.1,
         retries: int = 3,
-        job_shots: int | None = None,
+        job_shots: int = _JOB_SHOTS,
         retrieve: Callable[[str], Any] | None = None,
         noise_model: Any = None,
         can_gate: str = "short",
@@ -83,19 +84,23 @@ class Sampler(CircuitDevice):
         seed: int = 0,
     ) -> None:
         self.backend, self.sampler = as_backend(backend), sampler
-        self.simulated = is_simulated(self.backend)
+        self.simulated = runs_locally(self.backend, sampler)
+        if noise_model is not None and (sampler is not None or not self.simulated):
+            raise InputError("noise_model: expected a simulated backend and no sampler with it")
         super().__init__(self.backend, noise_model, layout, can_gate, reuse_qubits, seed)
-        self._check_sampler(noise_model)
         if gradient is not None and gradient not in gradients.METHODS:
             known = ", ".join(gradients.METHODS)
             raise InputError(f"gradient: expected one of {known}, got {gradient!r}")
         self.gradient, self.epsilon = gradient, positive_number(epsilon, "epsilon")
         self.shots, self.mitigate = whole_number(shots, "shots"), bool(mitigate)
-        limit = whole_number(job_shots or _JOB_SHOTS[self.simulated], "job_shots")
+        limit = whole_number(job_shots, "job_shots")
         if self.shots > limit:
             raise InputError(f"shots: expected at most the {limit:,} of one job, got {shots:,}")
         self._room = min(limit // self.shots, self.backend.max_circuits or limit)
         self._stated = 0
+        # A journal must never answer for other noise, or for a real device with a simulation.
+        noise = (self.hardware.fingerprint, self.noise.fingerprint()) if self.simulated else None
+        self._salt = hashlib.sha256(repr((self.seed, noise)).encode()).digest()
 
         if not self.simulated:
             max_shots = _BUDGET if max_shots is None else max_shots
@@ -111,16 +116,6 @@ class Sampler(CircuitDevice):
             pause=0 if self.simulated else 5,
             budget=None if max_shots is None else whole_number(max_shots, "max_shots"),
         )
-
-    def _check_sampler(self, noise_model: Any) -> None:
-        if noise_model is not None and (self.sampler is not None or not self.simulated):
-            raise InputError("noise_model: expected a simulated backend and no sampler with it")
-        if self.sampler is not None and not hasattr(self.sampler, "run"):
-            raise InputError(f"sampler: expected a SamplerV2, got {type(self.sampler).__name__}")
-        own = getattr(self.sampler, "backend", None)
-        own = own() if callable(own) else own
-        if own is not None and not is_simulated(own) and own.name != self.backend.name:
-            raise InputError(f"sampler: expected one on {self.backend.name}, got one on {own.name}")
 
     @property
     def label(self) -> str:
@@ -198,7 +193,7 @@ class Sampler(CircuitDevice):
         parameters = np.asarray(parameters, dtype=float)
         if not np.isfinite(parameters).all():
             raise InputError("parameters: expected finite numbers, got NaN or infinity")
-        salt = np.asarray(jax.random.key_data(key)).tobytes() + str(self.seed).encode()
+        salt = np.asarray(jax.random.key_data(key)).tobytes() + self._salt
         orders, stencils = [], []
         for experiment, picks, weights in batches:
             stencil = gradients.Stencil(experiment.angles(parameters)[:, None], np.zeros((1, 0)))
@@ -235,9 +230,7 @@ class Sampler(CircuitDevice):
     def _send(self, job: Job, tag: str) -> Any:
         sampler = self.sampler
         if sampler is None and self.simulated:
-            model = self.noise.model(circuit for circuit, _ in job.pubs)
-            options = {"backend_options": {"noise_model": model}}
-            sampler = AerSampler(seed=int(job.name[:12], 16), options=options)
+            sampler = AerSampler(self.noise, seed=int(job.name[:12], 16))
         elif sampler is None:
             import qiskit_ibm_runtime
 

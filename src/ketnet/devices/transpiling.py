@@ -1,5 +1,6 @@
 """Transpiling a pattern of gates once, with every angle free, onto the best qubits."""
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import log
@@ -27,7 +28,7 @@ class Hardware:
 
     name: str
     layout: Qubits | None
-    fingerprint: int
+    fingerprint: str
     target: Target = field(compare=False, repr=False)
 
     @classmethod
@@ -46,7 +47,8 @@ class Hardware:
             for gate, places in target.items()
             for qubits, known in places.items()
         ]
-        return cls(name, layout, hash(frozenset(errors)), target)
+        digest = hashlib.sha256(repr(sorted(map(repr, errors))).encode())
+        return cls(name, layout, digest.hexdigest(), target)
 
     def require_width(self, qubits: int, job: str) -> None:
         """Refuse a circuit that does not fit."""
