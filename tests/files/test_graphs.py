@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -27,6 +29,8 @@ def read_text(folder, text, states=4, **options):
         ("0 1 1\n1 2 2.5\n1 3 0.5\n", None),
         ("1,0,1\n0,1,1\n2,2,9\n2,1,2.5\n3,1,.5\n", None),
         ("\ufeffMy graph\r\n\r\nSource;Target;Weight\r\n0;1;1\r\n1;2;2,5\r\n1;3;0,5\r\n", None),
+        ("from,to,weight,note\n0,1,1,a\n0,1,1,b\n1,2,2.5,c\n1,3,0.5,d\n3,1,0.5,e\n1,0,1,f", None),
+        ("0\t1\t1,000\n1\t2\t2,500\n1\t3\t0,500\n", None),
         ("weight,to,from\n1,0,1\n2.5,1,2\n0.5,1,3\n", None),
         ("Source,Target,Type,Id,Weight\n0,1,Undirected,7,1\n1,2,x,8,2.5\n1,3,x,9,0.5", None),
         (pd.DataFrame(EDGES, columns=["u", "v", "w"]).to_csv(), None),
@@ -86,6 +90,8 @@ def test_small_square_tables_are_told_apart(tmp_path):
         ("0 1 -1\n1 2 1", None, "weight -1"),
         ("0 1\n1 2 2.5", None, "line 2: expected 2 cells"),
         ("dee al\nal cy 2", NAMES, "line 1: expected 3 cells"),
+        ("0\t1\t1.5\n1\t2\t1,250", None, "line 2: cannot tell whether a comma"),
+        ('dee,al,2\nal,cy,"1,250"', NAMES, "line 2: cannot tell whether a comma"),
         ("0 1 nan\n1 2 1", None, "weight nan"),
         ("0 1 1\n1 2 heavy", None, "line 2"),
         ("source,target,distance\n0,1,3", None, "call the column 'distance' weight"),
@@ -111,6 +117,9 @@ def states(tmp_path, monkeypatch):
     inputs, targets = kn.random_states(3, 4, seed=0), kn.random_states(1, 4, seed=1)
     np.savez("a.npz", x=inputs, y=targets, few=targets[[3, 1]], mask=[False, True, False, True])
     np.savetxt("labelled.txt", [3, 1])
+    Path("sheet.csv").write_bytes(b"\xef\xbb\xbfKnown ones\r\n\r\nVertex\r\n3\r\n1\r\n")
+    Path("names.csv").write_text("\n".join(["Name", *NAMES]))
+    io.savemat("a.mat", {"known": [4.0, 2.0]})
     return inputs, targets
 
 
@@ -121,7 +130,10 @@ def states(tmp_path, monkeypatch):
         {"labelled": "1 3"},
         {"labelled": [3, 1]},
         {"labelled": "labelled.txt"},
+        {"labelled": "sheet.csv"},
         {"labelled": "a.npz:mask"},
+        {"labelled": "a.mat:known", "vertices": "1..4"},
+        {"labelled": "bo, al", "vertices": "names.csv"},
         {"labelled": "4,2", "vertices": "1-4"},
         {"labelled": "bo, al", "vertices": NAMES},
     ],
@@ -146,6 +158,7 @@ def test_targets_of_the_labelled_alone_follow_their_order(states):
     [
         ("y", {"labelled": "1,4"}, "4 is not one of the 4 vertices"),
         ("y", {"labelled": "1,1"}, "1 is repeated; each of the 4"),
+        ("y", {"labelled": "a.mat"}, "MATLAB counts from 1.*--vertices 1..4"),
         ("y", {"labelled": ""}, "at least one"),
         ("y", {"labelled": "3,2,1,0"}, "out of order"),
         ("few", {}, "each of the 4 inputs, got 2.*--labelled"),

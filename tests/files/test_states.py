@@ -1,4 +1,5 @@
 import contextlib
+import os
 import pickle
 import struct
 import zlib
@@ -39,6 +40,8 @@ def text_file(folder, text):
         "Run 3 of 2026\n\nup\tdown\n# kets\n6E-1\t0.8j\n-0.28-0.96j\t0\n0.5+0.5j\t0.5-0.5j\n",
         "re0,im0,re1,im1\n0.6,0,0,0.8\n-0.28,-0.96,0,0\n0.5,0.5,0.5,-0.5\n",
         "Real a;Real b;Imag a;Imag b\n0.6;0;0;0.8\n-0.28;0;-0.96;0\n0.5;0.5;0.5;-0.5\n",
+        "im_1,re_1,im_0,re_0\n0.8,0,0,0.6\n0,0,-0.96,-0.28\n-0.5,0.5,0.5,0.5\n",
+        "|1>,|0>\n0.8I,0.6\n0,-0.28-0.96I\n0.5-0.5I,0.5+0.5I\n",
         "0.6 -0.28-0.96j 0.5+0.5j\n0.8j 0 0.5-0.5j\n",
         pd.DataFrame(KETS).to_csv(),
         pd.DataFrame(KETS).to_csv(index=False),
@@ -87,6 +90,19 @@ def test_a_square_file_is_read_the_one_way_that_fits_or_refused(tmp_path):
     np.testing.assert_allclose(read_states(path, layout="rows"), unitary)
 
 
+@pytest.mark.parametrize("text", ["00,01,10,11\n0,0.6,0.8,0", "00;10;01;11\n0;0,800;0,600;0"])
+def test_a_header_of_basis_states_is_no_state_and_sets_the_order(tmp_path, text):
+    kets = read_states(text_file(tmp_path, text), normalize=True)
+    np.testing.assert_allclose(kets, [[0, 0.6, 0.8, 0]])
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs a pipe")
+def test_a_pipe_is_refused_and_not_read_in_part(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(kn.InputError, match="a pipe"):
+        read_states(tmp_path / "pipe")
+
+
 def test_rounded_states_are_repaired_and_others_rescaled_on_request(tmp_path):
     plus = [[0.5**0.5] * 2]
     np.testing.assert_allclose(read_states(text_file(tmp_path, "0.707 0.707")), plus)
@@ -123,7 +139,9 @@ def test_variables_are_listed_and_other_containers_explained(tmp_path):
     io.savemat(tmp_path / "a.mat", {"kets": KETS, "cell": cell})
     (tmp_path / "new.mat").write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM" + bytes(400))
     (tmp_path / "wide.txt").write_text("1 0", encoding="utf-16")
+    (tmp_path / "octave.mat").write_text("# Created by Octave 9.2.0\n# name: x\n")
     for name, message in {
+        "octave.mat": "Octave's text format.*'-v7'",
         "a.mat": "several arrays.*kets, cell",
         "a.mat:ket": "no array 'ket'.*kets, cell",
         "a.mat:cell": "got a cell",

@@ -65,9 +65,11 @@ def _read_mat(path: Path, name: str | None) -> Any:
 
     with arrays.parsing(path, "a MATLAB file"), warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # SciPy only warns of some damage
-        version = io.matlab.matfile_version(os.fspath(path))[0]
-        if version == 2:
-            raise InputError(f"{path} is in MATLAB's format 7.3; save it with save(..., '-v7')")
+        with open(path, "rb") as file:
+            octave = file.read(19) == b"# Created by Octave"
+        if octave or (version := io.matlab.matfile_version(os.fspath(path))[0]) == 2:
+            form = "Octave's text format" if octave else "MATLAB's format 7.3"
+            raise InputError(f"{path} is in {form}; save it with save(..., '-v7')")
         arrays.require_unpackable(path, os.path.getsize(path))
         if version == 1:
             check_variables(path)

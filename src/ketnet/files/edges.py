@@ -11,19 +11,21 @@ _FIRST = re.compile(r"source|src|from|start|u|i|(node|vertex|v|endnodes)[ _]?[1a
 _SECOND = re.compile(r"target|dst|dest|to|end|v|j|(node|vertex|v|endnodes)[ _]?[2b]")
 _WEIGHT = re.compile(r"(edge[ _]?)?weights?|w|value|strength")
 _UNUSED = ("", "id", "label", "type", "timeset", "key")  # as Gephi and pandas write
-_ATTRIBUTES = re.compile(r'\{[^{}]*\}"?$')  # as networkx.write_edgelist ends its lines
+_ATTRIBUTES = re.compile(r'\{[^{}]*\}"? *$')  # as networkx.write_edgelist ends its lines
 
 
 def named_matrix(lines: Lines, known: set[Vertex]) -> tuple[list[Vertex], np.ndarray] | None:
     """The vertices and the entries of a matrix with names above it, if this is one."""
     for row in range(min(len(lines) - 2, MOST_HEADINGS)):
         size, header = len(lines) - row - 1, lines.cells(row)
+        if header[0] and _named_columns(lines, row, known):
+            return None
         names = [vertex(cell) for cell in header[-size:]]
         if len(set(names)) != size or len(header) > size + 1:
             continue
         body = lines.after(row + 1)
         beside = [vertex(body.cells(line)[0]) for line in range(size)] == names
-        if not beside and (len(header) > size or _named_columns(lines, row, known)):
+        if not beside and len(header) > size:
             continue
         # With two or three columns, it could be a list of edges under its header or first edge.
         if size <= 3 and header[0] and not (set(names) == known and number(header[0]) is None):
@@ -83,9 +85,11 @@ def _named_columns(lines: Lines, row: int, known: set[Vertex]) -> list[int]:
     ]
     if None in found[:2] or known.issuperset(cells[:2]):
         return []
-    others = [cells[i] for i, word in enumerate(words) if i not in found and word not in _UNUSED]
-    if found[2] is None and others:
-        raise lines.error(row, f"call the column {others[0]!r} weight if it is one, or remove it")
+    for column, cell in enumerate(lines.cells(-1)[: len(cells)] if found[2] is None else ()):
+        if column not in found and words[column] not in _UNUSED and number(cell) is not None:
+            raise lines.error(
+                row, f"call the column {cells[column]!r} weight if it is one, or remove it"
+            )
     return [column for column in found if column is not None]
 
 
@@ -93,7 +97,7 @@ def _edges(
     lines: Lines, columns: list[int] | None
 ) -> tuple[list[Vertex], list[int], list[complex]]:
     position: dict[str, int] = {}
-    ends, weights = [], []
+    ends, weights, written = [], [], []
     width = len(lines.cells(-1)) if lines else 0
     for row, text in enumerate(lines.texts):
         cells = lines.cells(row)
@@ -109,4 +113,6 @@ def _edges(
             raise lines.error(row, f"expected two vertices and perhaps a weight, got {text[:40]!r}")
         ends += [position.setdefault(cell, len(position)) for cell in cells[:2]]
         weights.append(weight)
+        written.append(f'"{cells[2]}"' if len(cells) == 3 else "")
+    lines.refuse_doubtful_commas("\n".join(written))
     return [vertex(name) for name in position], ends, weights

@@ -52,8 +52,10 @@ def _from_array(table: Any, states: int, names: list[Vertex] | None) -> Graph:
         if hasattr(table, "tocoo"):
             return as_graph(table, states, order=names)
         return Graph(states, np.argwhere(table), table[table != 0], names)
-    found, ends = np.unique(np.real_if_close(table[:, :2]), return_inverse=True)
-    weights = table[:, 2] if table.shape[1] == 3 else None
+    ends, weights = np.real_if_close(table[:, :2]), table[:, 2] if table.shape[1] == 3 else None
+    if not names and ends.size and ends.min() == 0 and ends.max() < states:
+        return Graph(states, ends, weights)
+    found, ends = np.unique(ends, return_inverse=True)
     return _place([vertex(name) for name in found.tolist()], ends, weights, states, names)
 
 

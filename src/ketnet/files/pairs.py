@@ -1,5 +1,6 @@
 """Training and test data from their files."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,11 @@ def _labelled_rows(labelled: Any, count: int, names: list[Vertex] | None) -> np.
         raise InputError("labelled: expected at least one vertex, got none")
     if len(listed) == count > 2 and set(listed) <= {0, 1, "False", "True"} and not names:
         return label_rows([item in (1, "True") for item in listed], count)
+    if not names and 0 not in listed and re.search(r"\.mat(:|$)", str(labelled), re.IGNORECASE):
+        raise InputError(
+            f"labelled: MATLAB counts from 1, but ketnet from 0; say how {labelled} counts with "
+            f"--vertices 1..{count} or --vertices 0..{count - 1}"
+        )
     row_of = {name: row for row, name in enumerate(names or range(count))}
     seen = set()
     for name in listed:

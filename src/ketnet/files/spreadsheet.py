@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
+import numpy as np
+
 from ketnet.storage.atomic import FilePath, atomic_write
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -30,7 +32,9 @@ def print_csv(file: IO[str], columns: Mapping[Any, Iterable[Any]], header: bool 
 
 
 def _cells(column: Any) -> Iterable[Any]:
-    return map(_cell, column.tolist() if hasattr(column, "tolist") else column)
+    values = column.tolist() if hasattr(column, "tolist") else column
+    plain = isinstance(column, np.ndarray) and column.dtype.kind in "iuf"
+    return values if plain and not np.isnan(column).any() else map(_cell, values)
 
 
 def _cell(value: Any) -> Any:

@@ -101,6 +101,9 @@ def _read_text(path: FilePath) -> np.ndarray:
 
 def _join_parts(table: np.ndarray, header: list[str], source: str) -> np.ndarray:
     """Columns headed `re` and `im` as complex numbers, which would else pass for another qubit."""
+    order = _numbered_order(header)
+    if order != sorted(order):
+        table, header = table[:, order], [header[column] for column in order]
     parts = [match.lastindex if (match := _PART.search(name)) else 0 for name in header]
     if 2 not in parts:
         return table
@@ -108,9 +111,16 @@ def _join_parts(table: np.ndarray, header: list[str], source: str) -> np.ndarray
         raise InputError(f"{source}: expected a real and an imaginary column for each amplitude")
     states = table[:, np.equal(parts, 1)] + 1j * table[:, np.equal(parts, 2)]
     size = math.isqrt(states.shape[1])
-    if header == list(state_columns(np.zeros((0, size, size)))):
+    if set(header) == set(state_columns(np.zeros((0, size, size)))):
         return states.reshape(-1, size, size)
     return states
+
+
+def _numbered_order(header: list[str]) -> list[int]:
+    """The columns in the order of the numbers in their names, if those count from 0."""
+    keys = [[int(digits) for digits in re.findall(r"\d{1,18}", name)] for name in header]
+    counted = keys and all(keys) and not any(min(keys))
+    return sorted(range(len(keys)), key=keys.__getitem__) if counted else []
 
 
 def write_states(path: FilePath, states: Any) -> None:

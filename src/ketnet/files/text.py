@@ -1,8 +1,10 @@
 """Text files as lines of cells, and cells as complex numbers."""
 
+import contextlib
 import csv
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,11 +21,15 @@ MOST_HEADINGS = 30
 _BYTES_PER_LETTER = 32  # at worst, with short cells that each become a Python object
 # Blank lines and comments. A spreadsheet's #DIV/0! or #N/A is neither.
 _SKIPPED = re.compile(r"""[\s,;"']*$|\s*(%|#(?!N/A|[A-Z/0]+[!?]))""")
+_OPENINGS = frozenset("0123456789-(")  # of lines that need no closer look
 _REAL = r"[+-]?[\d.]{1,40}(?:[eE][+-]?\d{1,4})?"
 _PAIR = re.compile(rf"\( ?({_REAL}) ?, ?({_REAL}) ?\)")  # (re,im), as C++ and Fortran print
 _BRACKETED = re.compile(r"\([\d.,]+\)")  # a spreadsheet's negative number; Python's positive
 _SPACED_SIGN = re.compile(r" ([+-]) (?=[\d.])")  # 1 + 2i, as MATLAB displays
 _SPACED_CELLS = re.compile(r"[\w)\"] +[\w.(\"+-]")
+_DECIMAL_COMMA = re.compile(r"(?<!\d)0,|,(?!\d{3}(?![\deEij]))\d")  # as 0,125 and 2,5 prove
+_GROUPED = re.compile(r"\d,\d{3}")
+_UNITS = ("i", "j", "im")
 _SPELLING = {
     "\N{MINUS SIGN}": "-",
     '"': "",
@@ -31,6 +37,7 @@ _SPELLING = {
     "]": "",
     "+-": "-",
     "im": "j",
+    "I": "j",
     "i": "j",
     "jnf": "inf",
 }
@@ -62,7 +69,7 @@ class Lines:
 
     source: str
     texts: list[str]
-    places: list[int]
+    places: Sequence[int]
     delimiter: str | None
 
     def __len__(self) -> int:
@@ -97,24 +104,41 @@ class Lines:
         raise self.error(0, f"expected rows of numbers, got {self.texts[0][:40]!r}")
 
     def numbers(self, first_column: int = 0) -> np.ndarray:
-        """All cells from `first_column` on, as a complex matrix."""
+        """All cells from `first_column` on, as a real or a complex matrix."""
+        with contextlib.suppress(ValueError):
+            return self._load(self.texts, float)[:, first_column:]
         text = "\n".join(self.texts)
         if match := _BRACKETED.search(text):
             row = text.count("\n", 0, match.start())
             raise self.error(row, f"{match[0]} may be negative or positive; write it with its sign")
+        self.refuse_doubtful_commas(text)
         text = _python_spelling(text, "" if self.delimiter == "," else ",")
         rows = [row.rstrip(" \t,;") for row in text.split("\n")]
         if first_column:
             rows = [row.split(self.delimiter, first_column)[-1] for row in rows]
-        try:
+        with contextlib.suppress(ValueError):
             if all(rows):
-                return np.loadtxt(rows, complex, comments=None, delimiter=self.delimiter, ndmin=2)
-        except ValueError:
-            pass  # Going cell by cell reads more spellings, and finds the line at fault.
-        return np.array([self._row(row, first_column) for row in range(len(self))])
+                return self._load(rows, complex)
+        # Going cell by cell reads more spellings, and finds the line at fault.
+        width = len(self.cells(0))
+        return np.array([self._row(row, first_column, width) for row in range(len(self))])
 
-    def _row(self, row: int, first_column: int) -> list[complex | None]:
-        cells, width = self.cells(row), len(self.cells(0))
+    def refuse_doubtful_commas(self, text: str) -> None:
+        """Refuse 1,250 if nothing else shows what its comma is. `text` has a line for each row."""
+        if self.delimiter == ",":
+            text = "".join(re.findall(r'"[^"\n]*"|\n', text)) if '"' in text else ""
+        if "," in text and not _DECIMAL_COMMA.search(text) and (match := _GROUPED.search(text)):
+            raise self.error(
+                text.count("\n", 0, match.start()),
+                "cannot tell whether a comma is a decimal mark or groups thousands; "
+                "write the numbers with a decimal point and without groups",
+            )
+
+    def _load(self, rows: list[str], kind: type) -> np.ndarray:
+        return np.loadtxt(rows, kind, comments=None, delimiter=self.delimiter, ndmin=2)
+
+    def _row(self, row: int, first_column: int, width: int) -> list[complex | None]:
+        cells = self.cells(row)
         values = [number(cell) for cell in cells[first_column:]]
         if None in values:
             column = first_column + values.index(None)
@@ -140,18 +164,20 @@ def read_lines(path: FilePath) -> Lines:
         text = _SPACED_SIGN.sub(r"\1", text)
     if "(" in text and "," in text:
         text = _PAIR.sub(r"\1+\2j", text)
-    texts = text.split("\n")
-    places = [i for i, line in enumerate(texts, 1) if not _SKIPPED.match(line)]
+    texts = text.rstrip("\n").split("\n")
+    places: Sequence[int] = range(1, len(texts) + 1)
+    if any(line[:1] not in _OPENINGS for line in texts):
+        places = [i for i, line in enumerate(texts, 1) if not _SKIPPED.match(line)]
+        texts = [texts[place - 1].strip(" ") for place in places]
     if not places:
         raise InputError(f"{path}: expected rows of data, but the file is empty")
-    texts = [texts[place - 1].strip(" ") for place in places]
     return Lines(str(path), texts, places, _delimiter(texts[-1]))
 
 
 def number(cell: str) -> complex | None:
     """The number in a cell, or None if it holds something else. A bare `i` or `j` is a name."""
     try:
-        return None if cell in ("i", "j", "im", "J") else complex(_python_spelling(cell, ","))
+        return None if cell.lower() in _UNITS else complex(_python_spelling(cell, ","))
     except ValueError:
         return None
 
@@ -160,8 +186,10 @@ def _is_heading(cells: list[str], width: int) -> bool:
     """Whether a line is a title or a header. A row of numbers with a typing error is neither."""
     if cells == ["", *map(str, range(width - 1))]:  # as pandas writes
         return True
+    if width > 2 and sorted(cells) == [f"{i:0{width.bit_length() - 1}b}" for i in range(width)]:
+        return True  # the names of the basis states
     numbers = sum(number(cell) is not None for cell in cells)
-    worded = any(re.match(r"(?!#|N/?A$)\W*[^\W\d]", cell) for cell in cells[:2])
+    worded = any(re.match(r"\||(?!#|N/?A$)\W*[^\W\d]", cell) for cell in cells[:2])
     return worded and number(cells[0]) is None and (len(cells) != width or 2 * numbers < width)
 
 

@@ -10,22 +10,11 @@ import numpy as np
 
 from ketnet.errors import InputError
 from ketnet.files.binary import is_binary, read_array
-from ketnet.files.text import number, read_lines
+from ketnet.files.text import MOST_HEADINGS, Lines, number, read_lines
 
 Vertex = int | str
 
-_HEADINGS = (
-    "id",
-    "index",
-    "label",
-    "labelled",
-    "labeled",
-    "node",
-    "row",
-    "vertex",
-    "vertices",
-    "x",
-)
+_HEADING = re.compile("id|index|label|labell?ed|name|node|row|vertex|vertices|x", re.IGNORECASE)
 _RANGE = re.compile(r"(\d{1,15})(?:\.\.|-)(\d{1,15})")
 
 
@@ -54,12 +43,7 @@ def read_vertices(source: Any, name: str, states: int) -> list[Vertex]:
             )
         return [vertex(item) for item in array.ravel().tolist()]
     if os.path.isfile(source) or re.search(r"\.(txt|csv)$", str(source), re.IGNORECASE):
-        lines = read_lines(source)
-        # One name a line may hold spaces; a single line is split.
-        cells = lines.cells(0) if len(lines) == 1 else [t.strip(' \t,;"') for t in lines.texts]
-        names = [vertex(cell) for cell in cells]
-        numbered = len(names) > 1 and all(isinstance(item, int) for item in names[1:])
-        return names[1:] if numbered and str(names[0]).lower() in _HEADINGS else names
+        return _listed(read_lines(source), states)
     text = str(source).strip("[] ")
     items = [item.strip() for item in text.split("," if "," in text else None) if item.strip()]
     return [vertex(each) for item in items for each in _expand(item, name, states)]
@@ -73,6 +57,20 @@ def vertex_names(vertices: Any, states: int) -> list[Vertex]:
             f"vertices: expected a different name for each of the {states} states, "
             f"got {len(set(names))} different ones among {len(names)}"
         )
+    return names
+
+
+def _listed(lines: Lines, states: int) -> list[Vertex]:
+    """One name a line, which may hold spaces, or all on one line."""
+    cells = lines.cells(0) if len(lines) == 1 else [text.strip(' \t,;"') for text in lines.texts]
+    names = [vertex(cell) for cell in cells]
+    for row, cell in enumerate(cells[: min(len(cells) - 1, MOST_HEADINGS)]):
+        # A heading could be a name too, unless numbers or a name for each state follow it.
+        rest = names[row + 1 :] if _HEADING.fullmatch(cell) else []
+        if rest and (len(rest) == states or all(isinstance(name, int) for name in rest)):
+            return rest
+        if isinstance(names[row], int):
+            break
     return names
 
 

@@ -34,6 +34,8 @@ def require_unpackable(path: FilePath, unpacked: int) -> None:
 
 def refuse_pickle(path: FilePath) -> None:
     """Refuse a file that is named as a pickle, or opens as one of protocol 2 or later does."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe would lose what is read here
+        raise InputError(f"{path}: expected a file, got a folder, a pipe or a device")
     with open(path, "rb") as file:
         if file.read(1) == b"\x80" or str(path).lower().endswith((".pkl", ".pickle")):
             raise InputError(f"{path} {PICKLE_REFUSAL}; save plain arrays or text instead")
