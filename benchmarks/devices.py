@@ -22,7 +22,7 @@ def problem(seed=0, tests=4):
     import ketnet as kn
 
     train, test = kn.datasets.random_unitary(qubits=2, train=4, test=tests, seed=seed)
-    return kn.CanDQNN([2, 2], seed=seed), train, test
+    return kn.CanDQNN([2, 2], seed=seed, start="thesis"), train, test
 
 
 def fit_in_ketnet():
@@ -245,7 +245,7 @@ def rehearsal(*seeds):
         wrong = Noisy(BACKEND, scale=1.3 if seed % 2 else 0.7)
         rehearsed = kn.train(net, data, epochs=EPOCHS, device=wrong, restarts=4).network
         row = [seed, goal + 0.05]
-        for start, epochs, rate in ((net, 60, 0.15), (rehearsed, 2, 0.01)):
+        for start, epochs, rate in ((net, 50, 0.3), (rehearsed, 2, 0.01)):
             device, spent = Sampler(BACKEND, SHOTS, seed=seed), []
 
             def note(fit, device=device, spent=spent, test=test, goal=goal):

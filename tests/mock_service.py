@@ -10,6 +10,10 @@ from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResu
 from qiskit.providers import BackendV2, Options
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime.exceptions import RuntimeJobMaxTimeoutError
+from qiskit_ibm_runtime.options_models import SamplerOptions
+
+_STATES = {"ERROR": "ERROR", "too long": "ERROR", "CANCELLED": "CANCELLED"}
 
 
 class Service:
@@ -24,9 +28,9 @@ class Service:
         """What each job cost, in order."""
         return [json.loads(path.read_text()) for path in sorted(self.folder.glob("*.json"))]
 
-    def sampler(self, mode=None, options=None):
+    def sampler(self, mode=None):
         """Takes the place of the runtime's `SamplerV2`."""
-        self.tags = options["environment"]["job_tags"]
+        self.options = SamplerOptions()
         return self
 
     def run(self, pubs, shots):
@@ -41,8 +45,8 @@ class Service:
         bill = {
             "shots": sum(pub.data.c.size for pub in result) * shots,
             "bits": [pub.data.c.num_bits for pub in result],
-            "state": fault if fault in ("ERROR", "CANCELLED") else "DONE",
-            "tags": getattr(self, "tags", []),
+            "state": _STATES.get(fault, "DONE"),
+            "tags": self.options.environment.job_tags if hasattr(self, "options") else [],
         }
         (self.folder / f"{number:04}.json").write_text(json.dumps(bill))
         if fault == "unanswered":
@@ -54,8 +58,9 @@ class Service:
     def job(self, name):
         return Job(self, int(name))
 
-    def jobs(self, job_tags):
-        return [Job(self, n + 1) for n, bill in enumerate(self.bills) if bill["tags"] == job_tags]
+    def jobs(self, job_tags, instance):
+        tagged = [{*job_tags} <= {*bill["tags"]} for bill in self.bills]
+        return [Job(self, int(at) + 1) for at in np.flatnonzero(tagged) if instance == "second"]
 
 
 class Job:
@@ -72,6 +77,8 @@ class Job:
         fault = self.service.faults.pop(self.number, None)
         if fault == "killed while queued":
             os.kill(os.getpid(), signal.SIGKILL)
+        if fault == "too long":
+            raise RuntimeJobMaxTimeoutError("Job ran longer than maximum execution time")
         if fault == "offline" or self.status() != "DONE":
             raise RuntimeError(f"job {self.number} gave no result")
         if fault == "empty":
@@ -86,6 +93,7 @@ class PaidBackend(BackendV2):
 
     max_circuits = None
     token = "secret-token"
+    _instance = "second"  # as in an account with several instances
 
     def __init__(self, service, seed=0):
         super().__init__(name="paid_mock")

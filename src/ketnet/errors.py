@@ -17,6 +17,10 @@ class TrainingError(RuntimeError):
         self.fit = fit
 
 
+class DeviceError(RuntimeError):
+    """A device gave no usable result, or the budget of shots is spent."""
+
+
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     """Return `value` as an int, or refuse it."""
     if isinstance(value, bool) or not isinstance(value, Integral) or value < least:

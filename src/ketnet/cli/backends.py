@@ -14,14 +14,15 @@ if TYPE_CHECKING:
     from ketnet.devices.base import Device
 
 
-def _option(name: str, text: str) -> typer.models.OptionInfo:
-    return typer.Option(name, help=text, rich_help_panel="Device")
+def _option(name: str, text: str, value: str | None = None) -> typer.models.OptionInfo:
+    return typer.Option(name, help=text, metavar=value, rich_help_panel="Device")
 
 
 Backend = Annotated[
-    str | None, _option("--backend", "Simulate this IBM device's noise, such as fake_casablanca.")
+    str | None,
+    _option("--backend", "Simulate this IBM device's noise, such as fake_casablanca.", "NAME"),
 ]
-Shots = Annotated[int | None, _option("--shots", "Shots for each circuit.")]
+Shots = Annotated[int | None, _option("--shots", "Shots for each circuit.", "N")]
 UseSampler = Annotated[
     bool, _option("--sampler", "Take gradients from shots too, in Aer, as a real device would.")
 ]
@@ -29,7 +30,7 @@ Real = Annotated[
     bool, _option("--real", "Run on the real device, at the cost of your saved IBM account.")
 ]
 MaxShots = Annotated[
-    int | None, _option("--max-shots", "The budget of shots, with --sampler or --real.")
+    int | None, _option("--max-shots", "The budget of shots, with --sampler or --real.", "N")
 ]
 
 

@@ -13,13 +13,16 @@ _MOST_DRAWN = 1000
 
 
 def export(
-    model: Annotated[Path, typer.Argument(help="A model.npz file.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.npz.")],
     out: Annotated[
         Path,
-        typer.Option(help="OpenQASM (.qasm, .qasm3) or a drawing (.png, .svg, .pdf, .txt)."),
+        typer.Option(
+            metavar="FILE", help="OpenQASM (.qasm, .qasm3) or a drawing (.png, .svg, .pdf, .txt)."
+        ),
     ],
     qasm: Annotated[
-        int | None, typer.Option(min=2, max=3, help="The version of OpenQASM; 2 for .qasm.")
+        int | None,
+        typer.Option(metavar="N", min=2, max=3, help="The version of OpenQASM; 2 for .qasm."),
     ] = None,
     reuse_qubits: Annotated[
         bool, typer.Option("--reuse-qubits", help="Reset discarded qubits and use them again.")
@@ -28,7 +31,8 @@ def export(
         bool, typer.Option("--shallow", help="For a qSLP, write one small circuit a neuron.")
     ] = False,
     output_index: Annotated[
-        int | None, typer.Option(help="For a qSLP with several classes, the one to export.")
+        int | None,
+        typer.Option(metavar="N", help="For a qSLP with several classes, the one to export."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite existing files.")] = False,
 ) -> None:

@@ -1,22 +1,23 @@
 """Where a cost is evaluated: exactly, under simulated noise, or from shots.
 
-All names but `Device` and `Exact` need the extra `qiskit`.
+All but `Device`, `DeviceError` and `Exact` need the extra `qiskit`.
 """
 
 import importlib
 from typing import Any
+
+from ketnet.errors import DeviceError
 
 _NAMES = {
     "Device": "base",
     "Exact": "exact",
     "Noisy": "noisy",
     "Sampler": "sampler",
-    "DeviceError": "jobs",
     "backend": "backends",
     "depolarising": "noise",
 }
 
-__all__ = [*_NAMES]
+__all__ = ["DeviceError", *_NAMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,6 @@
 from functools import cache
 from typing import Any
 
-from qiskit.exceptions import QiskitError
 from qiskit.primitives import StatevectorSampler
 from qiskit.providers import BackendV2
 from qiskit.providers.basic_provider import BasicSimulator
@@ -11,6 +10,7 @@ from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2 as AerSamplerV2
 
+from ketnet.devices.ibm import real_backend
 from ketnet.errors import InputError
 
 
@@ -23,8 +23,10 @@ def backend(name: str, *, real: bool = False) -> BackendV2:
         real: Ask IBM for the real device, through the account that Qiskit has saved. Without
             this, nothing is ever contacted.
     """
+    if real and name.lower().startswith(("aer", "fake")):
+        raise InputError(f"backend: {name!r} is simulated, but a real device was asked for")
     if real:
-        return _real(name)
+        return real_backend(name)
     if name.lower() == "aer":
         return AerSimulator()
     key = _plain(name)
@@ -89,23 +91,3 @@ def _snapshots() -> dict[str, Any]:
 @cache
 def _snapshot(key: str) -> BackendV2:
     return _snapshots()[key]()
-
-
-def _real(name: str) -> BackendV2:
-    if name.lower() == "aer" or name.lower().startswith("fake"):
-        raise InputError(f"backend: {name!r} is simulated, but a real device was asked for")
-    import qiskit_ibm_runtime
-
-    try:
-        found = {
-            device.name: device for device in qiskit_ibm_runtime.QiskitRuntimeService().backends()
-        }
-    except QiskitError as error:
-        # The service's own message can quote the account, so only its kind is passed on.
-        raise InputError(
-            f"backend: could not sign in to IBM Quantum ({type(error).__name__}); save an "
-            "account once with QiskitRuntimeService.save_account"
-        ) from None
-    if name not in found:
-        raise InputError(f"backend: {name!r} is unknown. Your account has {', '.join(found)}")
-    return found[name]

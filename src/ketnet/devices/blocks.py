@@ -156,7 +156,7 @@ def turn(matrices: Any, cosines: Any, sines: Any) -> Any:
 def stage_matrices(blocks: list[Block], noise: Noise, angles: np.ndarray) -> list[np.ndarray]:
     """Each block's stages, shape `(links + 1, 16, 16)`, given the angles of the constant slots."""
     entries = [entry for block in blocks for stage in block.stages for entry in stage]
-    slots = [entry for entry in entries if not isinstance(entry[0], Item)]
+    slots: list[Any] = [entry for entry in entries if not isinstance(entry[0], Item)]
     pairs = np.zeros((len(slots), 2))
     for row, (slot, places) in enumerate(slots):
         pairs[row, places[0]] = angles[slot]
@@ -166,10 +166,11 @@ def stage_matrices(blocks: list[Block], noise: Noise, angles: np.ndarray) -> lis
         error = None if item.name == "zero" else noise.after(item.name, item.qubits)
         channel = None if error is None else _Channel(error.id, error)
         known[item, places] = _transfer(item.name, item.params, places, channel)
-    return [
-        np.array([reduce(np.dot, map(known.get, reversed(stage)), np.eye(16)) for stage in stages])
-        for stages in (block.stages for block in blocks)
-    ]
+
+    def product(stage: list[Any]) -> np.ndarray:
+        return reduce(np.dot, [known[entry] for entry in reversed(stage)], np.eye(16))
+
+    return [np.array([product(stage) for stage in block.stages]) for block in blocks]
 
 
 @dataclass(frozen=True)

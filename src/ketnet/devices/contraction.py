@@ -18,7 +18,7 @@ Legs = tuple[int, ...]
 
 #: The leg over the circuits. All others are wires between blocks, of size 4.
 CIRCUITS = 0
-#: The number of tensors up to which the best order is searched for, and above which a circuit is long.
+#: The best order is searched for up to the first number of tensors. A long circuit has the second.
 _SEARCHED, _LONG = 12, 64
 
 
@@ -73,7 +73,8 @@ def plan(template: Template, factors: tuple[Legs, ...], circuits: int) -> Plan:
     """
     blocks, read = fuse(template)
     ends = {wire: block for block in blocks for wire in block.wires}
-    labels, open_legs = count(1), {}
+    labels = count(1)
+    open_legs: dict[int, int | None] = {}
     legs: list[Legs] = []
     cuts = []
     for block in blocks:
@@ -157,7 +158,7 @@ def _order(
     sizes = {leg: _size((leg,), circuits) for tensor in legs for leg in tensor}
     search = opt_einsum.paths.greedy
     if len(legs) <= _SEARCHED:
-        search = opt_einsum.paths.dynamic_programming  # type: ignore[assignment]
+        search = opt_einsum.paths.dynamic_programming
     waiting, searched = list(range(len(legs))), []
     for positions in search(list(map(frozenset, legs)), frozenset([CIRCUITS]), sizes):
         first, *rest = (waiting.pop(position) for position in sorted(positions, reverse=True))

@@ -130,7 +130,9 @@ def build(
             place = tuple(width + network.inputs[qubit] for qubit in op.qubits)
             gates.append((Op(op.name, place), None if op.angle is None else side))
         for op in network.ops:
-            source = None if op.angle is None else "network" if op.index is not None else "constant"
+            source = (
+                None if op.angle is None else "network" if op.variable is not None else "constant"
+            )
             moved = op._replace(qubits=tuple(width + q for q in op.qubits)) if width else op
             gates.append((moved, source))
         outputs += [width + qubit for qubit in network.outputs]
@@ -158,7 +160,7 @@ def build(
     return Experiment(
         template(hardware, *shape),
         np.array([op.angle or 0.0 for op in slots]),
-        np.array([op.index or 0 for op in slots]),
+        np.array([op.variable or 0 for op in slots]),
         np.array([op.scale for op in slots], dtype=float),
         states,
         arms[0].network.parameters if arms[0].network else 0,

@@ -1,6 +1,7 @@
 """Running jobs so that no result is lost, invented or paid for twice."""
 
 import secrets
+import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -11,13 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock
 
+from ketnet.errors import DeviceError
 from ketnet.storage.archive import read_archive, write_archive
 
 _FORMAT, _VERSION = "ketnet job", 1
-
-
-class DeviceError(RuntimeError):
-    """A device gave no usable result, or the budget of shots is spent."""
 
 
 class Job(NamedTuple):
@@ -105,6 +103,7 @@ class Queue:
     pause: float
     budget: int | None
     spent: int = 0
+    _replayed: bool = False
     _handles: dict[str, Any] = field(default_factory=dict)
 
     def run(self, jobs: list[Job]) -> list[list[np.ndarray]]:
@@ -113,6 +112,9 @@ class Queue:
             entries = [self.journal.get(job.name) for job in jobs]
             fresh = [job for job, entry in zip(jobs, entries, strict=True) if _is_new(entry)]
             self._afford(sum(map(_cost, fresh)))
+            if len(fresh) < len(jobs) and self.journal.folder and not self._replayed:
+                self._replayed = True
+                print(f"ketnet: reusing earlier jobs from {self.journal.folder}", file=sys.stderr)
             for job in fresh:  # all wait in the device's queue together
                 self._persist(job, self._handle)
             results = [self._persist(job, self._result) for job in jobs]
@@ -137,9 +139,8 @@ class Queue:
             except Exception as error:  # a service can raise anything
                 fault = error
         kept = f"; finished jobs are kept in {self.journal.folder}" if self.journal.folder else ""
-        raise DeviceError(
-            f"a job failed {self.retries + 1} times, last with {type(fault).__name__}: {fault}{kept}"
-        ) from fault
+        tries = self.retries + 1
+        raise DeviceError(f"a job failed {tries} times, last with {_named(fault)}{kept}") from fault
 
     def _handle(self, job: Job) -> Any:
         """The job at the service: the one already there if there is one, or else a new one."""
@@ -156,10 +157,10 @@ class Queue:
         self.journal.put(job.name, Entry("sending", tag))
         try:
             handle = self.send(job, tag)
-        except Exception:
-            # With a search, the next attempt first asks whether the job arrived after all.
-            if self.search is None:
-                self.journal.put(job.name, Entry("failed"))
+        except Exception as error:
+            # The job may have arrived all the same, which the next attempt asks first.
+            if self.paid and self.search is None:
+                raise DeviceError(f"{_named(error)}; {self._unknown(job, None)}") from error
             raise
         self.spent += _cost(job)
         return handle
@@ -172,11 +173,14 @@ class Queue:
             self.spent += _cost(job) * bool(found)
             return found[0] if found else None
         if self.paid:
-            raise DeviceError(
-                f"job {entry.id or '(id unknown)'} may have reached the device, but cannot be "
-                f"looked up; pass retrieve=, or delete {self.journal.path(job.name)} to send it again"
-            )
+            raise DeviceError(self._unknown(job, entry.id))
         return None  # a local simulation ends with its process
+
+    def _unknown(self, job: Job, name: str | None) -> str:
+        advice = f"delete {self.journal.path(job.name)} to send it again"
+        if name is None:
+            return f"a job may have reached the device, but cannot be looked up; {advice}"
+        return f"job {name} is at the device, but cannot be looked up; pass retrieve=, or {advice}"
 
     def _result(self, job: Job) -> list[np.ndarray]:
         entry = self.journal.get(job.name)
@@ -186,11 +190,15 @@ class Queue:
         try:
             result = handle.result()
         except Exception as error:
-            # In any other state only the connection failed, and the job itself is asked again.
-            if (state := _state(handle)) in ("ERROR", "CANCELLED"):
-                del self._handles[job.name]
-                self.spent = max(0, self.spent - _cost(job))
-                self.journal.put(job.name, Entry("failed", id=handle.job_id()))
+            if (state := _state(handle)) not in ("ERROR", "CANCELLED"):
+                raise  # only the connection failed, and the job itself is asked again
+            del self._handles[job.name]
+            self.journal.put(job.name, Entry("failed", id=handle.job_id()))
+            if type(error).__name__ == "RuntimeJobMaxTimeoutError":  # its time is charged
+                raise DeviceError(
+                    f"job {handle.job_id()} ran out of device time; lower job_shots"
+                ) from error
+            self.spent = max(0, self.spent - _cost(job))
             if state == "CANCELLED":
                 raise DeviceError(f"job {handle.job_id()} was cancelled") from error
             raise
@@ -198,6 +206,10 @@ class Queue:
         del self._handles[job.name]
         self.journal.put(job.name, Entry("done", id=handle.job_id(), bits=bits))
         return bits
+
+
+def _named(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 def _is_new(entry: Entry | None) -> bool:

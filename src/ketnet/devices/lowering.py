@@ -157,7 +157,7 @@ def _gate(gate: Gate, qubits: Qubits) -> list[Op]:
     return [
         op._replace(
             qubits=tuple(qubits[q] for q in op.qubits),
-            index=None if op.index is None else gate.parameters[op.index],
+            variable=None if op.variable is None else gate.parameters[op.variable],
         )
         for op in _standard(gate.name)
     ]
@@ -212,7 +212,8 @@ def _evolutions(qubits: Qubits, gates: list[Gate]) -> list[Op]:
         generator = np.asarray(gate.matrix, dtype=complex)
         index = gate.parameters[0]
         ops += [
-            op if op.index is None else op._replace(index=index) for op in step(generator, owed)
+            op if op.variable is None else op._replace(variable=index)
+            for op in step(generator, owed)
         ]
         owed = eigh(generator)[1][:, closing]
     return ops + _constants(synthesis.unitary(qubits, owed[None]))

@@ -134,7 +134,7 @@ class Simulation(Tree):
         )
 
         stages = blocks.stage_matrices(plan.blocks, device.noise, experiment.offsets)
-        tensors = [
+        tensors: list[Any] = [
             None if block.source == "network" else _known(block, matrices, cuts, experiment)
             for block, matrices, cuts in zip(plan.blocks, stages, plan.cuts, strict=True)
         ]

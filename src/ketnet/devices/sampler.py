@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from jax import Array
 from qiskit.exceptions import QiskitError
 
-from ketnet.devices import gradients
+from ketnet.devices import gradients, ibm
 from ketnet.devices import shots as batching
 from ketnet.devices.aer import AerSampler
 from ketnet.devices.backends import as_backend, runs_locally
@@ -26,8 +27,6 @@ from ketnet.limits import require_memory
 from ketnet.quantum.tree import is_traced
 from ketnet.storage.atomic import FilePath
 
-#: The most shots that IBM runs in one job.
-_JOB_SHOTS = 10_000_000
 #: A real device's default budget and journal.
 _BUDGET, _JOURNAL = 10_000_000, "ketnet-journal"
 _REST = 250e-6  # seconds between two shots, for a backend that does not say
@@ -76,7 +75,7 @@ class Sampler(CircuitDevice):
         mitigate: bool = False,
         epsilon: float = 0.1,
         retries: int = 3,
-        job_shots: int = _JOB_SHOTS,
+        job_shots: int = ibm.JOB_SHOTS,
         retrieve: Callable[[str], Any] | None = None,
         noise_model: Any = None,
         can_gate: str = "short",
@@ -109,7 +108,9 @@ class Sampler(CircuitDevice):
         self._queue = Queue(
             send=self._send,
             retrieve=retrieve or (service and service.job),
-            search=self._search if service and sampler is None else None,
+            search=partial(ibm.search, self.backend)
+            if service and ibm.takes_tags(sampler)
+            else None,
             journal=Journal(None if journal is None else Path(journal).absolute()),
             paid=not self.simulated,
             retries=whole_number(retries, "retries", least=0),
@@ -170,9 +171,11 @@ class Sampler(CircuitDevice):
         if self.simulated:
             width = experiment.shape[1]
             require_memory(32 << width, f"simulating a circuit of {width} qubits")
+        else:
+            self.hardware.require_working(experiment.template.circuit)
         return experiment
 
-    def _measure(self, parameters: Array, batches: list[Batch], key: Array) -> list[Array]:  # type: ignore[override]
+    def _measure(self, parameters: Array, batches: list[Batch], key: Array) -> list[Array]:
         @jax.custom_vjp
         def measure(vectors: Array) -> list[Any]:
             return self._sample(vectors, batches, key, gradient=False)[0]
@@ -194,6 +197,7 @@ class Sampler(CircuitDevice):
         if not np.isfinite(parameters).all():
             raise InputError("parameters: expected finite numbers, got NaN or infinity")
         salt = np.asarray(jax.random.key_data(key)).tobytes() + self._salt
+        salt += ibm.settings(self.sampler)
         orders, stencils = [], []
         for experiment, picks, weights in batches:
             stencil = gradients.Stencil(experiment.angles(parameters)[:, None], np.zeros((1, 0)))
@@ -228,15 +232,7 @@ class Sampler(CircuitDevice):
         return values, jacobians
 
     def _send(self, job: Job, tag: str) -> Any:
-        sampler = self.sampler
-        if sampler is None and self.simulated:
-            sampler = AerSampler(self.noise, seed=int(job.name[:12], 16))
-        elif sampler is None:
-            import qiskit_ibm_runtime
-
-            options = {"environment": {"job_tags": [tag]}}
-            sampler = qiskit_ibm_runtime.SamplerV2(mode=self.backend, options=options)
+        if self._queue.search:
+            return ibm.send(self.backend, self.sampler, job, tag)
+        sampler = self.sampler or AerSampler(self.noise, seed=int(job.name[:12], 16))
         return sampler.run(job.pubs, shots=job.shots)
-
-    def _search(self, tag: str) -> list[Any]:
-        return self.backend.service.jobs(job_tags=[tag])

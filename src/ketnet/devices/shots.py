@@ -8,8 +8,9 @@ import numpy as np
 from qiskit import QuantumCircuit, transpile
 
 from ketnet.devices.experiments import Experiment, through
-from ketnet.devices.jobs import DeviceError, Job, Queue
+from ketnet.devices.jobs import Job, Queue
 from ketnet.devices.transpiling import Hardware, Template
+from ketnet.errors import DeviceError
 
 
 class Order(NamedTuple):

@@ -22,12 +22,12 @@ _RX = np.array([[1, -1j], [-1j, 1]]) / np.sqrt(2)
 
 
 class Op(NamedTuple):
-    """A fixed gate by its Qiskit name, or an `ry` or `rz` by `angle + scale * variables[index]`."""
+    """A fixed gate by its Qiskit name, or an `ry` or `rz` by `angle + scale * values[variable]`."""
 
     name: str
     qubits: Qubits
     angle: Any = None
-    index: int | None = None
+    variable: int | None = None
     scale: float = 0.0
 
 

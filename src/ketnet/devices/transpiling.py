@@ -57,6 +57,15 @@ class Hardware:
             holder = self.name if self.layout is None else "the layout"
             raise InputError(f"{job} needs {qubits} qubits, but {holder} has {room}")
 
+    def require_working(self, circuit: QuantumCircuit) -> None:
+        """Refuse a circuit with a gate that the calibration reports as always failing."""
+        for item, qubits in instructions(circuit):
+            if _error(self.target, item.name, qubits) >= 1:
+                raise InputError(
+                    f"the circuit needs {item.name} on qubits {list(qubits)}, which {self.name} "
+                    "reports as broken; choose another layout or backend"
+                )
+
 
 @dataclass(frozen=True, eq=False)
 class Template:
@@ -124,10 +133,14 @@ def instructions(circuit: QuantumCircuit) -> list[tuple[Any, Qubits]]:
     ]
 
 
+def _error(target: Target, name: str, qubits: Qubits) -> float:
+    return getattr(target[name].get(qubits), "error", None) or 0
+
+
 def _risk(circuit: QuantumCircuit, target: Target) -> float:
     """Minus the logarithm of the chance of no error. Without a calibration, it counts CX gates."""
     risk = 0.0
     for item, qubits in instructions(circuit):
-        error = getattr(target[item.name].get(qubits), "error", None) or 1e-9 * (len(qubits) - 1)
+        error = _error(target, item.name, qubits) or 1e-9 * (len(qubits) - 1)
         risk -= log(max(1 - error, 1e-9))
     return risk
