@@ -46,6 +46,11 @@ def test_the_defaults_learn_a_unitary(kind):
     assert fit.history["loss"][-1] == min(fit.restart_losses)
 
 
+@pytest.mark.parametrize("kind", [kn.CanDQNN, kn.UnitaryDQNN])
+def test_the_default_start_trains_a_deep_network(kind):
+    assert kn.train(kind([2] * 10), TEST).history["train_fidelity"][-1] > 0.99
+
+
 @pytest.mark.parametrize("kind", [kn.CanDQNN, kn.UnitaryDQNN, kn.QAOA])
 @pytest.mark.parametrize("diagonal", [None, [0.5, 0.5, 0, 0]])
 def test_a_step_follows_the_dense_simulators_gradient(kind, diagonal):

@@ -26,7 +26,7 @@ class Network(Tree):
     """A quantum channel with parameters, as an immutable JAX pytree.
 
     A new ansatz sets `kind` and writes `stages`. It may add `layers` for speed, `draw` for a
-    better start, and `identity` for the identity cost.
+    better start, and `passing` for the identity cost.
 
     Args:
         widths: The number of qubits in each layer, from the input to the output.
@@ -83,19 +83,33 @@ class Network(Tree):
         """Starting parameters."""
         return random.uniform(0, 2 * np.pi, self.parameter_count())
 
-    def identity(self) -> Self:
-        """This network, set to pass its inputs on with every gate still applied."""
+    def passing(self) -> np.ndarray:
+        """The parameters at which each layer passes on as many qubits as it can, unchanged."""
         raise InputError(f"net: a {type(self).__name__} has no setting that passes its inputs on")
 
-    def carried_qubits(self) -> int:
-        """The width of the input, if the other widths can carry it to the output unchanged."""
-        carried = self.widths[0]
-        if self.widths[-1] != carried or min(self.widths) < carried:
+    def _opened(self, drawn: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """`drawn`, but with the layers of a deep network within `noise` of `passing`.
+
+        Random layers each lose part of the input, and after a few no gradient is left. The last
+        layer and those that narrow stay random: passing is a local optimum for them.
+        """
+        if self.start != "auto" or len(self.widths) < 4:
+            return drawn
+        opened = self.passing() + noise
+        for stage, (n, m) in zip(self.stages()[:-1], pairwise(self.widths), strict=False):
+            if n == m or min(n, m) >= self.widths[0]:
+                span = slice(stage.gates[0].parameters[0], stage.gates[-1].parameters[-1] + 1)
+                drawn[span] = opened[span]
+        return drawn
+
+    def identity(self) -> Self:
+        """This network, set to pass its inputs on with every gate still applied."""
+        if not self.widths[0] == self.widths[-1] == min(self.widths):
             raise InputError(
-                f"net: a {self._title()} cannot pass its input on; that needs {carried} qubits "
-                "in the last layer and no fewer in between"
+                f"net: a {self._title()} cannot pass its input on; that needs {self.widths[0]} "
+                "qubits in the last layer and no fewer in between"
             )
-        return carried
+        return self.with_parameters(self.passing())
 
     def memory(self, count: int = 1, *, mixed: bool = False, outputs: bool = False) -> int:
         """About how many bytes a training step on `count` states needs at the least.

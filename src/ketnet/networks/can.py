@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import count, islice, pairwise
-from typing import Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -26,10 +25,12 @@ class CanDQNN(Network):
     Args:
         widths: The number of qubits in each layer, from the input to the output.
         seed: The seed of the starting parameters.
-        start: `"thesis"` draws all angles uniformly from 0 to 2 pi.
+        start: `"thesis"` draws all angles uniformly from 0 to 2 pi. `"auto"` does too, but with
+            two or more hidden layers it starts those that can close to passing their input on.
     """
 
     kind = "can"
+    starts = ("auto", "thesis")
 
     def parameter_count(self) -> int:
         return 3 * self.widths[-1] + 3 * sum(n * (1 + m) for n, m in pairwise(self.widths))
@@ -63,14 +64,17 @@ class CanDQNN(Network):
             for grid, (n, m), sizes in zip(grids, shapes, self.sizes(), strict=True)
         ]
 
-    def identity(self) -> Self:
-        carried = self.carried_qubits()
+    def draw(self, random: np.random.Generator) -> np.ndarray:
+        drawn = super().draw(random)
+        return self._opened(drawn, noise=(drawn - np.pi) / 6)
+
+    def passing(self) -> np.ndarray:
         parameters = np.zeros(self.parameter_count())
         for stage in self.stages():
-            swaps = [(stage.inputs[i], stage.outputs[i]) for i in range(carried)]
+            swaps = set(zip(stage.inputs, stage.outputs, strict=False))
             for gate in stage.gates:
                 parameters[list(gate.parameters)] = np.pi / 2 if gate.qubits in swaps else 0
-        return self.with_parameters(parameters)
+        return parameters
 
 
 @cache

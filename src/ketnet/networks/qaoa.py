@@ -96,9 +96,8 @@ class QAOA(Network):
         angles = self.parameters.reshape(-1, 2, 1) * energies
         return [_Alternation(angles=angles, bases=bases, sizes=self.sizes()[0])]
 
-    def identity(self) -> Self:
-        self.carried_qubits()
-        return self.with_parameters(np.zeros(self.parameter_count()))
+    def passing(self) -> np.ndarray:
+        return np.zeros(self.parameter_count())
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings, arrays = super().to_record()

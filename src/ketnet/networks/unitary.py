@@ -31,13 +31,14 @@ class UnitaryDQNN(Network):
     Args:
         widths: The number of qubits in each layer, from the input to the output.
         seed: The seed of the starting parameters.
-        start: `"small"` starts near the identity, from where gradient descent does best. `"haar"`
-            draws Haar-random perceptrons, the usual start for backpropagation. `"thesis"` draws
-            the coefficients uniformly from 0 to 2 pi.
+        start: `"small"` starts near the identity, from where gradient descent does best. `"auto"`
+            does too, but with two or more hidden layers it starts those that can close to passing
+            their input on. `"haar"` draws Haar-random perceptrons, the usual start for
+            backpropagation. `"thesis"` draws the coefficients uniformly from 0 to 2 pi.
     """
 
     kind = "unitary"
-    starts = ("small", "haar", "thesis")
+    starts = ("auto", "small", "haar", "thesis")
     learning_rate = 0.01
 
     @classmethod
@@ -71,11 +72,12 @@ class UnitaryDQNN(Network):
             return coefficients(
                 [[random_unitary(n + 1, random) for _ in range(m)] for n, m in shapes]
             )
-        if self.start == "small":
-            return np.concatenate(
-                [random.normal(0, 0.5 / 2 ** (n + 1), m * 4 ** (n + 1)) for n, m in shapes]
-            )
-        return super().draw(random)
+        if self.start == "thesis":
+            return super().draw(random)
+        small = np.concatenate(
+            [random.normal(0, 0.5 / 2 ** (n + 1), m * 4 ** (n + 1)) for n, m in shapes]
+        )
+        return self._opened(small, noise=small)
 
     def memory(self, count: int = 1, *, mixed: bool = False, outputs: bool = False) -> int:
         sizes = self.sizes()
@@ -104,14 +106,12 @@ class UnitaryDQNN(Network):
             for part, shape, sizes in zip(parts, shapes, self.sizes(), strict=True)
         ]
 
-    def identity(self) -> Self:
-        carried = self.carried_qubits()
-        layers = []
-        for n, m in pairwise(self.widths):
-            unit = np.eye(2 << n).reshape(*[2] * (n + 1), -1)
-            swaps = [unit.swapaxes(j if j < carried else n, n) for j in range(m)]
-            layers.append([swap.reshape(2 << n, -1) for swap in swaps])
-        return self.with_parameters(coefficients(layers))
+    def passing(self) -> np.ndarray:
+        layers = [np.zeros((m, 4 ** (n + 1))) for n, m in pairwise(self.widths)]
+        for layer, (n, m) in zip(layers, pairwise(self.widths), strict=True):
+            for j in range(min(n, m)):  # a swap is exp(i pi/4 (II - XX - YY - ZZ))
+                layer[j, np.arange(4) * (4 ** (n - j) + 1)] = np.array([1, -1, -1, -1]) * np.pi / 4
+        return np.concatenate(layers, axis=None)
 
 
 def coefficients(layers: Sequence[Any]) -> np.ndarray:
