@@ -150,7 +150,7 @@ class Compiled:
         self._epoch, shapes = trace(run, self.blank, np.int64(0))
         self._structure: Any = jax.tree.structure(shapes)
         self.names = sorted(shapes[1])
-        self.small = kernel.is_small(self._epoch)
+        self.small, self._brief = kernel.is_small(self._epoch), run.objective.brief
 
     @property
     def lanes(self) -> list[int]:
@@ -165,7 +165,7 @@ class Compiled:
         if lanes not in self._functions:
             function = self._epochs if lanes == 1 else jax.vmap(self._epochs, (0, 0, None))
             function = kernel.as_kernel(function) if self.small else function
-            options = kernel.compiler_options(self.small)
+            options = kernel.compiler_options(self.small, self._brief)
             self._functions.setdefault(lanes, jax.jit(function, compiler_options=options))
         return self._functions[lanes]
 

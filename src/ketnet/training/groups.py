@@ -45,7 +45,7 @@ def lanes_for(runs: Sequence[Run], engine: Compiled | None) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Progress:
-    """How far one run has come. `state` is its row of the group's state, in NumPy."""
+    """How far one run has come. `state` is its row of the group's state."""
 
     state: State | None = None
     history: dict[str, np.ndarray] = field(default_factory=dict)
@@ -105,7 +105,7 @@ class Group:
             net, best = run.network, 0
             if progress.state is not None:
                 net = self.program.rule.finish(net, progress.state.kept)
-                best = int(progress.state.kept_epoch)
+                best = np.asarray(progress.state.kept_epoch).item()
             history = progress.history or {"loss": np.empty(0)}
             fits.append(Fit(net, history, progress.stopped or otherwise, best))
         return fits
@@ -153,15 +153,14 @@ class Group:
         pace = engine.pace.get(self.lanes, 0 if engine.small else np.inf)
         count = min(max(1, int(_SECONDS / (pace + 1e-9))), CHUNK, end - first)
         began = time.perf_counter()
-        result = engine(self.lanes)(stack, states, np.array([first, count]))
-        result = jax.tree.map(np.asarray, result)
+        state, rows = engine(self.lanes)(stack, states, np.array([first, count]))
+        rows = np.asarray(rows)[..., :count, :]
         engine.pace[self.lanes] = (time.perf_counter() - began) / count
-        lanes = (
-            [result] if self.lanes == 1 else (jax.tree.map(itemgetter(at), result) for at in going)
-        )
-        return [
-            (state, dict(zip(engine.names, rows[:count].T, strict=True))) for state, rows in lanes
-        ]
+        lanes = [(state, rows)]
+        if self.lanes > 1:
+            stacked = jax.device_get(state), rows
+            lanes = [jax.tree.map(itemgetter(at), stacked) for at in going]
+        return [(state, dict(zip(engine.names, rows.T, strict=True))) for state, rows in lanes]
 
     def _eager(self, epoch: int) -> tuple[State, dict[str, np.ndarray]]:
         run, state = self.runs[0], self.progress[0].state

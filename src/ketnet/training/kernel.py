@@ -7,7 +7,7 @@ The switches are XLA's own and change between releases; other releases take the 
 """
 
 from collections.abc import Callable
-from math import inf, prod
+from math import factorial, inf, pi, prod
 from typing import Any
 
 import jax
@@ -32,7 +32,7 @@ def _tuned() -> bool:
     return jax.default_backend() == "cpu" and jax.__version_info__[:2] == (0, 10)
 
 
-def compiler_options(kernel: bool) -> dict[str, Any]:
+def compiler_options(kernel: bool, brief: bool = False) -> dict[str, Any]:
     """The options for `jax.jit`, for a function made by `as_kernel` or for any other."""
     if not _tuned():
         return {}
@@ -40,11 +40,14 @@ def compiler_options(kernel: bool) -> dict[str, Any]:
     options: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
     if kernel:
         options |= {
+            "xla_backend_optimization_level": 2,
             "xla_cpu_experimental_ynn_fusion_type": "",
             "xla_cpu_multi_thread_eigen": False,
             "xla_cpu_prefer_vector_width": 512,
             "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
         }
+    elif brief:  # half the time to compile, and up to twice the time to run
+        options["xla_backend_optimization_level"] = 0
     return options
 
 
@@ -96,6 +99,8 @@ def evaluate(closed: ClosedJaxpr, *arguments: Any) -> list[Any]:
         name, parameters, inputs = equation.primitive.name, equation.params, read(equation.invars)
         if name == "dot_general":
             results = [_dot(*inputs, parameters["dimension_numbers"])]  # type: ignore[call-arg]
+        elif name in ("sin", "cos") and inputs[0].dtype == float:
+            results = [_wave(inputs[0], odd=name == "sin")]
         elif name in _CALLS:
             results = evaluate(parameters[_CALLS[name]], *inputs)
         else:
@@ -110,6 +115,22 @@ def evaluate(closed: ClosedJaxpr, *arguments: Any) -> list[Any]:
 
 def _rewritten(body: ClosedJaxpr) -> ClosedJaxpr:
     return jax.make_jaxpr(lambda *arguments: evaluate(body, *arguments))(*body.in_avals)
+
+
+def _wave(angles: Array, odd: bool) -> Array:
+    """The sine or the cosine by its series, since XLA calls the C library for each entry."""
+    return set_xla_metadata(_series(angles, odd), inlineable="false")
+
+
+@jax.jit(static_argnums=1)
+def _series(angles: Array, odd: bool) -> Array:
+    turns = lax.floor(angles * (1 / pi) + 0.5)
+    # Pi in two parts, the first so short that its multiples are exact.
+    rest = lax.clamp(-2.0, angles - turns * 3.140625 - turns * 9.67653589793238463e-4, 2.0)
+    square, total = rest * rest, 0.0
+    for k in reversed(range(11)):
+        total = total * square + (-1) ** k / factorial(2 * k + odd)
+    return (1 - 2 * turns + 4 * lax.floor(turns / 2)) * (total * rest if odd else total)
 
 
 def _dot(left: Array, right: Array, axes: Any) -> Array:

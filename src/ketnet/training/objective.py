@@ -39,6 +39,7 @@ class Objective(Tree):
         watch_every: The number of epochs between two calls of `watch`, if not `traceable`.
         evaluate: Whether an epoch of batches ends with the cost of all examples. If not, the
             history holds the mean over the batches.
+        brief: Whether a whole run takes milliseconds, so that it is best compiled in haste.
     """
 
     size: int
@@ -46,6 +47,7 @@ class Objective(Tree):
     stochastic: bool = False
     watch_every: int = 1
     evaluate: bool = True
+    brief: bool = False
 
     def cost(self, net: Any, step: Step) -> tuple[Array, dict[str, Array], Any]:
         """The loss, further entries for the history, and the new `Step.memory`."""

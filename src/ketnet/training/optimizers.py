@@ -68,7 +68,8 @@ class _Optax(Rule):
         return variables + change, state
 
     def finish(self, net: Any, variables: Any) -> Any:
-        return net.replace(parameters=jax.device_put(variables))
+        ready = isinstance(variables, Array)
+        return net.replace(parameters=variables if ready else jax.device_put(variables))
 
     def mark(self) -> Any:
         if self.optimizer is optax.adam:

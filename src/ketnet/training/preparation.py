@@ -146,9 +146,9 @@ def _objective(task: Task, plan: Plan) -> StateCost:
         count = len(graph.edges)
         parts = -(-len(rows) // (batch_size or len(rows)))
         order = np.random.default_rng(task.seed).permutation(count) if parts > 1 else slice(None)
-        size = (
-            1 << max(4, (count - 1).bit_length()) if padded else -(-max(count, 1) // parts) * parts
-        )
+        # Whole batches, or else a round number, which lets similar graphs share a compilation.
+        unit = parts if parts > 1 or device.noisy else max(32, 1 << count.bit_length() >> 4)
+        size = 1 << max(4, (count - 1).bit_length()) if padded else -(-max(count, 1) // unit) * unit
         columns = (*graph.edges[order].T, graph.weights[order])
         edges = Edges(*(np.concatenate([x, np.zeros(size - count, x.dtype)]) for x in columns))
 

@@ -94,7 +94,7 @@ def train_many(tasks: Sequence[Task], progress: bool = False) -> list[Fit]:
     groups = defaultdict(list)
     for at, task in enumerate(tasks):
         alone = task.checkpoint or task.callback or not as_device(task.device).traceable
-        groups[at if alone else _key(task, runs[at][0])].append(at)
+        groups[at if alone or len(tasks) == 1 else _key(task, runs[at][0])].append(at)
     results: dict[int, Fit] = {}
     for members in groups.values():
         task, together = tasks[members[0]], [run for at in members for run in runs[at]]
