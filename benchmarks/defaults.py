@@ -48,8 +48,9 @@ def row(name, widths, data, kind):
         *(fits(learning_rate=factor * kind.learning_rate) for factor in (0.3, 3)),
     )
     losses = (np.mean([fit.history["loss"][-1] for fit in own]) for own in (default, *others))
+    shape = "-".join(map(str, widths)) if len(widths) < 5 else f"of {len(widths)} layers of 2"
     return [
-        f"{name}, {kind.__name__} {'-'.join(map(str, widths))}",
+        f"{name}, {kind.__name__} {shape}",
         f"{np.median([fit.epochs for fit in default]):.0f}",
         *(f"{abs(loss):.4f}" for loss in losses),
     ]

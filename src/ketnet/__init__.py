@@ -35,6 +35,8 @@ _NAMES = {
     "random_unitary": "quantum.random",
     "StatePairs": "data.pairs",
     "Network": "networks.base",
+    "Gate": "quantum.circuit",
+    "Circuit": "quantum.circuit",
     "CanDQNN": "networks.can",
     "UnitaryDQNN": "networks.unitary",
     "QAOA": "networks.qaoa",

@@ -126,7 +126,11 @@ class Network(Tree):
 
     def circuit(self) -> Circuit:
         """All gates of the network."""
-        return chain(self.stages())
+        stages = self.stages()
+        ends = [(len(stage.inputs), len(stage.outputs)) for stage in stages]
+        if ends != list(pairwise(self.widths)):
+            raise InputError(f"widths: the stages of a {self._title()} have the widths {ends}")
+        return chain(stages)
 
     def with_parameters(self, vector: Any) -> Self:
         """A copy with another flat, real parameter vector."""

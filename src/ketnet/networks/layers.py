@@ -16,7 +16,6 @@ from ketnet.quantum.gates import gate_matrix
 from ketnet.quantum.tree import Tree
 
 #: What it costs to move one amplitude through memory, and to start one operation.
-
 MOVE, START = 20, 2000
 
 
