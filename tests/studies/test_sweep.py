@@ -107,11 +107,13 @@ def test_own_network_data_loss_and_optimiser(tmp_path):
 
 
 LOSSES = """
-import jax.numpy as jnp, numpy as np, optax
+import types, jax.numpy as jnp, numpy as np, optax
 import ketnet as kn
 from ketnet.studies.fingerprint import fingerprint
 WEIGHTS = np.array([1, {weight}])
-def helper(x): return x ** {power}
+mine = types.ModuleType("mine")
+mine.inner = lambda x: x + {shift}
+def helper(x): return mine.inner(x) ** {power}
 def loss(outputs, targets): return jnp.sum(WEIGHTS * helper(outputs)) if "a" in {{"a", "b"}} else 0
 class Mine(kn.CanDQNN):
     def draw(self, random): return super().draw(random) * {scale}
@@ -125,8 +127,8 @@ def test_own_code_is_hashed_by_what_it_does():
         exec(LOSSES.format(**usual | changes), scope)
         return scope["result"]
 
-    usual = {"weight": 2, "power": 2, "scale": 1, "rate": 0.1}
-    assert len({hashed(), hashed(), *(hashed(**{name: 3}) for name in usual)}) == 5
+    usual = {"weight": 2, "power": 2, "scale": 1, "rate": 0.1, "shift": 0}
+    assert len({hashed(), hashed(), *(hashed(**{name: 3}) for name in usual)}) == 6
     script = LOSSES.format(**usual) + "print(result)"
     other = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert other.stdout.strip() == hashed(), other.stderr

@@ -59,7 +59,8 @@ def run_studies(
 
     for each in results:
         for claim in each.study.claims:
-            print(f"{judge(each, claim).verdict:>14}: {claim.text}")
+            found = judge(each, claim)
+            print(f"{found.verdict:>14}: {claim.text}{found.tally and f' ({found.tally})'}")
     rows = {row["id"]: row for each in results for row in each.rows()}
     errors = [row["error"] for row in rows.values() if row["status"] != "ok"]
     kept = len(rows) - plan.done_now

@@ -36,7 +36,8 @@ def settings_of(value: Any, key: str, place: str) -> Settings:
     """The settings that `key = value` makes. A section's name alone stands for its kind."""
     section, _, name = key.partition(".")
     if section not in SECTIONS:
-        raise unknown(place, "section", section, SECTIONS)
+        hint = "`repeats` varies the seed" if key == "seed" else "write it as in training.epochs"
+        raise InputError(f"{unknown(place, 'section', section, SECTIONS)}; {hint}")
     if name:
         return {key: Setting(value, place)}
     if not isinstance(value, Mapping):

@@ -28,6 +28,12 @@ class Judgement(NamedTuple):
     findings: list[Finding]
     verdict: str
 
+    @property
+    def tally(self) -> str:
+        """How many of several cases hold, such as `5 of 6 cases hold`."""
+        held = sum(finding.verdict == HOLDS for finding in self.findings)
+        return f"{held} of {len(self.findings)} cases hold" if self.claim.each else ""
+
 
 def judge(results: Results, claim: Claim) -> Judgement:
     """A claim holds if it holds in every case, and does not if one case refutes it."""

@@ -60,6 +60,8 @@ def qslp(
         raise unknown("form", "value", form, FORMS)
     sizes = {"hidden_neurons": hidden_neurons, "copies": copies}
     options = {name: whole_number(size, name) for name, size in sizes.items() if size is not None}
+    if options.get("copies", 1) % 2 == 0:
+        raise InputError(f"copies: expected an odd number, got {copies}")
     kind = ketnet.QSLPClassifier
     make = kind if preset is None else functools.partial(kind.preset, preset)
     return make(**options, form=form, random_state=seed)

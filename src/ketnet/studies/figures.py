@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -11,13 +12,14 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from ketnet.report.style import COLOURS, GREY, plain
+from ketnet.report.style import COLOURS, GREY, INK, plain
 from ketnet.studies.pictures import pictures
 from ketnet.studies.results import Estimate, Results, estimate
 from ketnet.studies.spec import METRICS, Plot
 
-_DASHES = ("-", "--", ":", "-.")
+_DASHES = ((), (5, 2.5), (1.5, 2.5), (8, 2.5, 1.5, 2.5))
 _MARKERS = "os^D"
+_REFERENCE = {"color": INK, "linestyle": (0, (6, 3)), "linewidth": 1}
 
 
 class Panel(NamedTuple):
@@ -34,6 +36,12 @@ class _Line(NamedTuple):
     y: Estimate
 
 
+class _Content(NamedTuple):
+    lines: list[_Line]
+    level: Estimate | None
+    legend: dict[str, dict[str, Any]]
+
+
 def panels(results: Results, plot: Plot) -> list[Panel]:
     """The panels of a plot, row by row."""
     choices = results.grid.choices(plot.panels, plot.where)
@@ -44,13 +52,12 @@ def panels(results: Results, plot: Plot) -> list[Panel]:
             for name, draw in pictures(results, plot.kind, plot.where | labels)
         ]
     contents = [_statistics(results, plot, plot.where | labels) for labels in choices]
-    ends = np.concatenate(
-        [line.y[at] for lines, _ in contents for line in lines for at in range(3)]
-    )
+    shown = [y for each in contents for y in (*(line.y for line in each.lines), each.level) if y]
+    ends = np.hstack([end for y in shown for end in y[:3]])
     ends = ends[np.isfinite(ends)]
     span = [ends.min(), ends.max()] if len(ends) else []
     return [
-        Panel(describe(labels), functools.partial(_draw, plot, *content, span))
+        Panel(describe(labels), functools.partial(_draw, plot, content, span))
         for labels, content in zip(choices, contents, strict=True)
     ]
 
@@ -68,7 +75,7 @@ def short(axis: str) -> str:
     return axis.removesuffix(".kind").rpartition(".")[2].replace("_", " ")
 
 
-def _statistics(results: Results, plot: Plot, where: dict[str, Any]) -> tuple[list[_Line], Any]:
+def _statistics(results: Results, plot: Plot, where: dict[str, Any]) -> _Content:
     grid = results.grid
     groups = grid.choices([plot.colour] if plot.colour else [], where)
     ticks = [labels[plot.x] for labels in grid.choices([plot.x], where)] if plot.x else []
@@ -92,15 +99,20 @@ def _statistics(results: Results, plot: Plot, where: dict[str, Any]) -> tuple[li
                 legend[describe(group)] = {"color": _colour(colour)}
     for style, metric in enumerate(plot.y if len(plot.y) > 1 else []):
         marker = "" if plot.x is None else _MARKERS[style]
-        look = {"linestyle": _DASHES[style], "marker": marker, "ms": 4}
+        look = {**_stroke(style), "marker": marker, "ms": 4}
         legend[METRICS[metric]] = {"color": GREY if plot.colour else _colour(style), **look}
-    return lines, legend
+    if plot.reference is None:
+        return _Content(lines, None, legend)
+    level = results.mean(where | plot.reference, plot.y[0])
+    return _Content(lines, level, legend | {describe(plot.reference): _REFERENCE})
 
 
-def _draw(
-    plot: Plot, lines: list[_Line], legend: dict[str, Any], span: list[float], ax: Any
-) -> None:
+def _draw(plot: Plot, content: _Content, span: list[float], ax: Any) -> None:
+    lines, level, legend = content
     (_draw_curves if plot.x is None else _draw_points)(lines, ax)
+    if level is not None:
+        ax.axhline(level.mean, **_REFERENCE)
+        ax.axhspan(level.low, level.high, color=INK, alpha=0.07, linewidth=0)
     ax.update_datalim([(0, end) for end in span], updatex=False)  # all panels share a scale
     ax.autoscale_view()
     if all("fidelity" in metric or "accuracy" in metric for metric in plot.y):
@@ -115,9 +127,19 @@ def _draw(
     if legend:
         handles = [Line2D([], [], **look) for look in legend.values()]
         names = [plain(name)[:40] for name in legend]
-        columns = max(1, min(len(names), 72 // (7 + max(map(len, names)))))
         place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
-        ax.legend(handles, names, ncols=columns, fontsize=9, columnspacing=1.2, **place)
+        spacing = {"columnspacing": 1, "handletextpad": 0.5}
+        ax.legend(handles, names, ncols=_columns(names), fontsize=9, **place, **spacing)
+
+
+def _columns(names: list[str]) -> int:
+    """The columns that give a legend the fewest rows within the width of a panel."""
+    lengths = np.array([len(name) + 6.5 for name in names])
+    for rows in range(1, len(names)):
+        columns = math.ceil(len(names) / rows)
+        if sum(column.max() for column in np.array_split(lengths, columns)) <= 70:
+            return columns
+    return 1
 
 
 def _draw_curves(lines: list[_Line], ax: Any) -> None:
@@ -126,9 +148,8 @@ def _draw_curves(lines: list[_Line], ax: Any) -> None:
         # A line that a later one would cover is drawn wider.
         later = (line.y.mean for line in lines[number + 1 :] if len(line.x) == len(epochs))
         width = 3.6 if any(np.allclose(mean, other, atol=2e-3) for other in later) else 1.4
-        look = {"color": _colour(colour), "linestyle": _DASHES[style], "linewidth": width}
-        ax.plot(epochs[known], mean[known], **look)
-        band = {"color": look["color"], "alpha": 0.15, "linewidth": 0}
+        ax.plot(epochs[known], mean[known], color=_colour(colour), **_stroke(style, width))
+        band = {"color": _colour(colour), "alpha": 0.15, "linewidth": 0}
         ax.fill_between(epochs[known], low[known], high[known], **band)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
 
@@ -140,15 +161,16 @@ def _draw_points(lines: list[_Line], ax: Any) -> None:
     geometric = numbers is not None and 0 < 30 * numbers.min() <= numbers.max()
     order = np.argsort(places)
     gap = 0 if geometric else np.diff(places[order]).min(initial=np.ptp(places) or 1)
-    step = gap * min(0.15 if numbers is None else 0.04, 0.6 / len(lines))
-    for number, (colour, style, _, (mean, low, high, _)) in enumerate(lines):
+    colours = list(dict.fromkeys(line.colour for line in lines))
+    step = gap * min(0.15 if numbers is None else 0.06, 0.6 / len(colours))
+    for colour, style, _, (mean, low, high, _) in lines:
+        shift = step * (colours.index(colour) - (len(colours) - 1) / 2)  # so that no bar is hidden
         ax.errorbar(
-            (places + step * (number - (len(lines) - 1) / 2))[order],  # so that bars do not hide
+            (places + shift)[order],
             mean[order],
             ((high - low) / 2)[order],
             color=_colour(colour),
-            linestyle="" if numbers is None else _DASHES[style],
-            linewidth=1.4,
+            **({"linestyle": ""} if numbers is None else _stroke(style)),
             elinewidth=1,
             marker=_MARKERS[style],
             markersize=4,
@@ -162,7 +184,8 @@ def _draw_points(lines: list[_Line], ax: Any) -> None:
         ax.set_xticks(places, wrapped)
         ax.set_xlim(-0.5, len(places) - 0.5)
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(8, integer=bool((places % 1 == 0).all())))
+        whole = bool((places % 1 == 0).all())
+        ax.xaxis.set_major_locator(MaxNLocator(9, integer=whole, steps=[1, 2, 5, 10]))
 
 
 def _numbers(labels: list[Any]) -> np.ndarray | None:
@@ -171,6 +194,12 @@ def _numbers(labels: list[Any]) -> np.ndarray | None:
     except (TypeError, ValueError):
         return None
     return numbers if np.isfinite(numbers).all() else None
+
+
+def _stroke(style: int, width: float = 1.4) -> dict[str, Any]:
+    """Matplotlib stretches dashes with the width. These are the same at any width."""
+    dashes = [length / width for length in _DASHES[style]]
+    return {"linestyle": (0, dashes) if dashes else "-", "linewidth": width}
 
 
 def _colour(number: int) -> str:

@@ -88,7 +88,7 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, types.CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, type):
-        if _installed(value):
+        if _installed(value.__module__):
             return [value.__qualname__]
         members = vars(value).items()
         own = {key: item for key, item in members if key[:2] != "__" or inspect.isfunction(item)}
@@ -115,10 +115,15 @@ def _parts(value: Any) -> list[Any]:
 
 def _function_parts(function: types.FunctionType) -> list[Any]:
     closure = [cell.cell_contents for cell in function.__closure__ or ()]
-    if _installed(function):
+    if _installed(function.__module__):
         return [function.__qualname__, closure if "<locals>" in function.__qualname__ else ()]
-    known = function.__globals__
-    used = {name: known[name] for name in _names(function.__code__) if name in known}
+    names, scopes, used = sorted(set(_names(function.__code__))), [function.__globals__], []
+    for scope in scopes:  # it grows by the user's modules, for code reached as `module.function`
+        used.append(found := {name: scope[name] for name in names if name in scope})
+        for value in (*found.values(), *closure):
+            own = isinstance(value, types.ModuleType) and not _installed(value.__name__)
+            if own and all(vars(value) is not other for other in scopes):
+                scopes.append(vars(value))
     return [function.__code__, closure, function.__defaults__, function.__kwdefaults__, used]
 
 
@@ -129,8 +134,8 @@ def _names(code: types.CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _installed(value: Any) -> bool:
-    package = (value.__module__ or "").partition(".")[0]
+def _installed(module: str | None) -> bool:
+    package = (module or "").partition(".")[0]
     if package == "ketnet" or package in sys.builtin_module_names:
         return True
     file = getattr(sys.modules.get(package), "__file__", None) or ""

@@ -138,9 +138,8 @@ class Grid:
         for key, (_, place) in written.items():
             section, _, name = key.partition(".")
             if key not in used:
-                error = unknown(place, "key", name, self._offered[section])
-                hint = f"; {name} is a section of its own" if name in SECTIONS else ""
-                raise InputError(f"{error}{hint}")
+                misspelt = unknown(place, "key", name, self._offered[section])
+                raise _misplaced(place, section, name) or misspelt
 
     def _cell(self, labels: dict[str, Any], settings: Settings) -> Cell:
         parts = {section: self._part(section, settings) for section in SECTIONS}
@@ -161,3 +160,18 @@ class Grid:
             folder = self.study.file.parent if self.study.file else Path()
             self._parts[known] = kinds.with_files_read(new_part(section, kind, make, given), folder)
         return self._parts[known]
+
+
+def _misplaced(place: str, section: str, name: str) -> InputError | None:
+    """The error for a key that is spelt right, but belongs elsewhere or to another kind."""
+    if name in SECTIONS:
+        return InputError(f"{place}: {name} is a section of its own")
+    if name in Study.model_fields:
+        return InputError(f"{place}: {name} goes at the top of the file, above the first section")
+    if takers := [
+        kind for kind, make in kinds.catalogue(section).items() if name in options_of(make)
+    ]:
+        return InputError(
+            f"{place}: unknown key for this kind; it needs one of: {', '.join(takers)}"
+        )
+    return None

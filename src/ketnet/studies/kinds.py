@@ -24,6 +24,7 @@ from ketnet.training.graph import STRATEGIES, Strategy
 
 DEFAULTS = {"training": "training", "strategy": "auto", "device": "exact"}
 
+_LAYOUTS = ("rows", "columns")
 _FILE_OPTIONS = ("inputs", "targets", "test_inputs", "test_targets", "graph", "path")
 
 
@@ -95,6 +96,10 @@ def _files(
 ) -> Callable[..., Any]:
     from ketnet.files.pairs import read_pairs
 
+    if layout not in (None, *_LAYOUTS):
+        raise unknown("data.layout", "value", layout, _LAYOUTS)
+    if not isinstance(normalize, bool):
+        raise InputError(f"data.normalize: expected true or false, got {normalize!r}")
     train, test = read_pairs(
         inputs,
         targets,
@@ -107,12 +112,15 @@ def _files(
         normalize=normalize,
     )
     if test_share is not None and test is not None:
-        raise InputError("test_share: expected it only where the files give no test pairs")
+        raise InputError("data.test_share: expected it only where the files give no test pairs")
     return functools.partial(_split, train, test, test_share)
 
 
 def _split(train: StatePairs, test: StatePairs | None, share: float | None, seed: int) -> Any:
-    return (train, test) if share is None else train.split(share, seed)
+    try:
+        return (train, test) if share is None else train.split(share, seed)
+    except InputError as error:
+        raise InputError(f"test_share: {str(error).removeprefix('share: ')}") from None
 
 
 def _exact() -> Device:

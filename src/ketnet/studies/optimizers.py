@@ -44,6 +44,10 @@ def training(
         raise InputError(f"loss: expected a function, which only Python can give, got {loss!r}")
     if epochs is not None:
         whole_number(epochs, "epochs", least=0)
+    if batch_size is not None:
+        whole_number(batch_size, "batch_size")
+    if learning_rate is not None:
+        positive_number(learning_rate, "learning_rate")
     named = isinstance(optimizer, str | int | float | list | dict)
     if named and optimizer not in [*_BY_NAME, "backprop"]:
         raise unknown("optimizer", "value", optimizer, [*_BY_NAME, "backprop"])
@@ -52,7 +56,7 @@ def training(
         if not named or optimizer == "backprop":
             raise InputError(f"can_step: needs one of the optimizers {', '.join(_BY_NAME)}")
     if optimizer == "backprop":
-        step = () if learning_rate is None else (positive_number(learning_rate, "learning_rate"),)
+        step = () if learning_rate is None else (learning_rate,)
         optimizer, learning_rate, named = ketnet.QuantumBackprop(*step), None, False
     common = {"epochs": epochs, "learning_rate": learning_rate, "loss": loss}
     common |= {"batch_size": batch_size, "restarts": restarts}

@@ -9,7 +9,7 @@ import numpy as np
 from ketnet.errors import InputError
 from ketnet.quantum.states import density_matrices
 from ketnet.report import plots
-from ketnet.report.style import plain
+from ketnet.report.style import legend_above, plain
 from ketnet.studies.batches import build, is_classifier, pairs_of
 from ketnet.studies.results import Results
 
@@ -49,4 +49,4 @@ def _draw_classes(data: Any, ax: Any) -> None:
         x, y = points[labels == label][:, [0, min(1, points.shape[1] - 1)]].T
         ax.plot(x, y, "o", ms=3.5, alpha=0.7, markeredgewidth=0, label=plain(f"class {label}"))
     ax.set(xlabel="first feature", ylabel="second feature")
-    ax.legend()
+    legend_above(ax)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +13,11 @@ from matplotlib.figure import Figure
 
 from ketnet.errors import InputError
 from ketnet.report.page import Badge, Page
-from ketnet.report.style import STYLE, plain
+from ketnet.report.style import GREY, STYLE, plain
 from ketnet.storage.atomic import atomic_write
 from ketnet.studies.claims import FAILS, HOLDS, IN_PART, UNDECIDED, Judgement, judge
 from ketnet.studies.figures import Panel, describe, panels, short
-from ketnet.studies.results import Estimate, Results, estimate
+from ketnet.studies.results import Estimate, Results
 from ketnet.studies.spec import METRICS, Claim, Plot
 
 _SIZE = (5.2, 3.6)
@@ -59,7 +60,7 @@ def write_report(studies: Sequence[Results], out: Path) -> None:
         study = results.study
         if several:
             page.heading(study.title or study.name)
-        for paragraph in filter(None, study.description.strip().split("\n\n")):
+        for paragraph in filter(None, [*study.description.strip().split("\n\n"), study.footnote]):
             page.text(paragraph)
         if judged:
             lines = [line for judgement in judged for line in _claim_rows(judgement)]
@@ -81,7 +82,7 @@ def _add_plot(page: Page, results: Results, plot: Plot, stem: Path) -> None:
         if (count := len(results.grid.choices(plot.panels, plot.where))) > _MOST_PANELS:
             raise InputError(f"it has {count} panels, and the limit is {_MOST_PANELS}")
         found = panels(results, plot)
-        _save(found, stem)
+        _save(found, plot.title, f"{plot.caption} {results.study.footnote}".strip(), stem)
     except InputError as error:
         page.text(f"{title} cannot be drawn: {error}.")
         return
@@ -94,16 +95,25 @@ def _add_plot(page: Page, results: Results, plot: Plot, stem: Path) -> None:
             panel.draw(ax)
 
 
-def _save(found: list[Panel], stem: Path) -> None:
+def _save(found: list[Panel], title: str, caption: str, stem: Path) -> None:
     columns = 3 if len(found) == 3 else min(len(found), 2)
     rows = math.ceil(len(found) / columns)
+    above, below = (
+        textwrap.wrap(plain(text), letters * columns)
+        for text, letters in ((title, 58), (caption, 86))
+    )
+    height = _SIZE[1] * rows + 0.25 * len(above) + 0.15 * len(below)
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(_SIZE[0] * columns, _SIZE[1] * rows), layout="constrained")
+        figure = Figure(figsize=(_SIZE[0] * columns, height), layout="constrained")
+        if above:
+            figure.suptitle("\n".join(above), x=0.01, ha="left", size=11.5)
+        if below:
+            figure.supxlabel("\n".join(below), x=0.01, ha="left", size=8, color=GREY)
         places = figure.subfigures(rows, columns, squeeze=False).flat
         for place, panel in zip(places, found, strict=False):
             panel.draw(place.add_subplot())
             if panel.title:
-                place.suptitle(plain(panel.title), weight="bold", size=11)
+                place.suptitle(plain(panel.title), weight="bold", size=10.5)
         for form in ("png", "pdf"):
             with atomic_write(f"{stem}.{form}") as file:
                 figure.savefig(file, format=form, dpi=150)
@@ -114,8 +124,7 @@ def _add_table(page: Page, results: Results, plot: Plot, title: str) -> None:
     axes = [axis for axis in (*plot.panels, plot.colour, plot.x) if axis]
     rows = []
     for labels in results.grid.choices(axes, plot.where):
-        cells = results.grid.select(plot.where | labels)
-        means = [estimate(results.values(cells, metric).mean(axis=0)) for metric in plot.y]
+        means = [results.mean(plot.where | labels, metric) for metric in plot.y]
         rows.append([*map(str, labels.values()), *(interval(mean, "") for mean in means)])
     page.table([*map(short, axes), *(METRICS[metric] for metric in plot.y)], rows, title)
     if plot.caption:
@@ -139,7 +148,7 @@ def _claim_rows(judgement: Judgement) -> list[list[object]]:
         [f"\N{EM SPACE}\N{BULLET} {describe(labels)}", interval(effect), word]
         for labels, effect, word in findings
     ]
-    return [[text, "", _badge(verdict)], *cases]
+    return [[text, judgement.tally, _badge(verdict)], *cases]
 
 
 def _badge(verdict: str) -> Badge:

@@ -79,6 +79,10 @@ class Results:
             found = {run: curve[min(epoch, len(curve) - 1)] for run, curve in curves}
         return np.array([found.get(run) for run in ids], float).reshape(-1, self.study.repeats)
 
+    def mean(self, where: Mapping[str, Any], metric: str) -> Estimate:
+        """A metric's final value, averaged over the cells that `where` picks."""
+        return estimate(self.values(self.grid.select(where), metric).mean(axis=0))
+
     def curve(self, cells: Sequence[Cell], metric: str) -> tuple[np.ndarray, Estimate]:
         """Up to 1001 epochs, and a metric's mean over the cells at each.
 
@@ -122,6 +126,7 @@ def _check_plot(grid: Grid, plot: Plot, place: str) -> None:
         for axis in filter(None, axes_used):
             grid.require_axis(axis, f"{place}.{key}")
     _check_selection(grid, plot.where, f"{place}.where")
+    _check_selection(grid, plot.reference or {}, f"{place}.reference")
 
 
 def _check_claim(grid: Grid, claim: Claim, place: str) -> None:

@@ -105,6 +105,7 @@ class Plan:
         with executor(scheduler) as workers, locked_store(out) as store:
             missing = self.missing(store)
             self.done_now = sum(map(len, missing.values()))
+            store.forget(run.id for runs in missing.values() for run in runs)
             slots = workers.slots
             with _progress_bar(progress, len(self), len(self) - self.done_now, slots) as advance:
                 for outcomes in workers.run(self._batches(missing, max(slots, 1))):

@@ -78,6 +78,7 @@ class Plot(_Table):
     colour: str | None = None
     panels: Names = Field(default=[], max_length=2)
     where: Selection = {}
+    reference: Selection | None = None
 
 
 class Claim(_Table):
@@ -108,6 +109,7 @@ class Study(_Table):
     name: str = "study"
     title: str = ""
     description: str = ""
+    footnote: str = ""
     repeats: int = Field(1, ge=1)
     seed: int = Field(0, ge=0)
     runs_per_batch: int | None = Field(None, ge=1)
@@ -171,6 +173,8 @@ def _explained(error: ValidationError) -> InputError:
     if first["type"] == "extra_forbidden":
         tables: dict[Any, type[BaseModel]] = {"plots": Plot, "claims": Claim}
         return unknown(place, "key", location[-1], tables.get(location[0], Study).model_fields)
+    if first["type"] == "list_type" and place in ("plots", "claims"):
+        return InputError(f"{place}: expected each under a line [[{place}]], with two brackets")
     if first["type"] == "missing":
         return InputError(f"{place}: this key is required")
     return InputError(f"{place}: {first['msg'].replace('Input ', '')}, got {first['input']!r}")

@@ -83,6 +83,11 @@ class Store:
             if name in arrays:
                 yield row["id"], arrays[name]
 
+    def forget(self, runs: Iterable[str]) -> None:
+        """Take runs that are to be tried again out of `results.csv`. The folder must be locked."""
+        if [self.rows.pop(run) for run in runs if run in self.rows]:
+            self._write_table(self._as_csv(self.rows.values()))
+
     def add(self, outcomes: Sequence[Outcome]) -> None:
         """Store a batch for good, then extend `results.csv`. The folder must be locked."""
         rows = [outcome.row for outcome in outcomes]
@@ -104,9 +109,9 @@ class Store:
         path = self.folder / "runs" / f"{self._last + 1:06}.npz"
         write_archive(path, header, {name: np.concatenate(parts) for name, parts in pieces.items()})
 
-        columns, retried = self._columns, any(row["id"] in self.rows for row in rows)
+        columns = self._columns
         self._note(path, rows)
-        if retried or (columns and columns != self._columns):
+        if columns and columns != self._columns:
             self._write_table(self._as_csv(self.rows.values()))
         else:  # no fsync: whatever a crash takes from the table is mended from the batches
             with open(self.folder / "results.csv", "ab") as file:
@@ -150,13 +155,13 @@ class Store:
             file.write(content)
 
     def _mend_table(self) -> None:
-        """Bring `results.csv` into line with the batches. One that was edited is kept aside."""
+        """Bring `results.csv` into line with the batches. One with other rows is kept aside."""
         table = self.folder / "results.csv"
         expected = self._as_csv(self.rows.values()) if self.rows else b""
         found = table.read_bytes() if table.exists() else b""
         if found == expected:
             return
-        if not expected.startswith(found[: found.rfind(b"\n") + 1]):
+        if set(found.split(b"\n")[:-1]) - set(expected.split(b"\n")):
             copies = (table.with_suffix(f".old{number}.csv") for number in range(1, 10**9))
             table.rename(next(copy for copy in copies if not copy.exists()))
         self._write_table(expected)
