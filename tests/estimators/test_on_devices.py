@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import cross_val_score, train_test_split
 
 import ketnet as kn
 from ketnet.estimators import published_blobs
@@ -51,19 +51,28 @@ def test_training_on_a_noisy_device():
 
 def test_training_on_a_sampler_follows_the_exact_gradient(tmp_path):
     def fit(device, rate=0.3):
-        options = {"real": True, "head": "signed", "epochs": 3, "keep": "last", "random_state": 0}
+        # From this start both neurons have far to turn, so a wrong gradient would show.
+        options = {"real": True, "head": "signed", "epochs": 3, "keep": "last", "random_state": 2}
         model = kn.QSLPClassifier.preset(**options, learning_rate=rate, device=device)
         return model.fit(TRAIN[:4], LABELS[:4], test=(TEST[:2], TEST_LABELS[:2]))
 
     start, exact = (fit(None, rate) for rate in (1e-12, 0.3))
     model = fit(kn.devices.Sampler("aer", shots=8000, seed=0))
-    assert abs(exact.network_.neurons.weights - start.network_.neurons.weights).max() > 0.15
+    turns = abs(exact.network_.neurons.weights - start.network_.neurons.weights)
+    assert turns.max(axis=1).min() > 0.3
     np.testing.assert_allclose(model.parameters, exact.parameters, atol=0.04)
     np.testing.assert_allclose(
         model.decision_function(TEST[:3]), exact.decision_function(TEST[:3]), atol=0.1
     )
     kn.save(model, tmp_path / "model.npz")
     assert kn.load(tmp_path / "model.npz").device is None
+
+
+def test_the_folds_of_a_search_share_one_budget():
+    device = kn.devices.Sampler("aer", shots=10, max_shots=1000)
+    model = kn.QSLPClassifier.preset(real=True, epochs=1, device=device)
+    with pytest.raises(kn.InputError, match="max_shots"):
+        cross_val_score(model, TRAIN[:6], LABELS[:6], cv=3, error_score="raise")
 
 
 def test_what_a_device_cannot_do_is_refused_at_once():

@@ -81,6 +81,10 @@ class Device:
         """Whether readings carry shot noise."""
         return False
 
+    def __sklearn_clone__(self) -> Device:
+        """The folds of a search share their device, and so its budget of shots."""
+        return self
+
     def shape_key(self) -> Hashable:
         """A cheap key that is equal for devices whose probes share a compilation."""
         return self.label

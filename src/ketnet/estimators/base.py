@@ -31,7 +31,7 @@ class QSLPEstimator(BaseEstimator):
             `auto` is 21; 101 above 16,384 rows; 7 on a device.
         neurons: `general` or `layers`; `auto` is `general`, or `layers` on a device.
         rank: The dimension of the subspace on which a general neuron fires; None for any rotation.
-            `auto` is 4; 1 above 16,384 rows.
+            `auto` is 4; 1 above 16,384 rows or 255 features.
         depth: The layers of a neuron of layers; `auto` is the number of qubits.
         real: Whether the neurons are real matrices.
         head: `signed` trains a signed coefficient for each neuron and output. `angles` trains the
@@ -39,9 +39,11 @@ class QSLPEstimator(BaseEstimator):
         standardize: Whether to give each column mean 0 and variance 1.
         constant: The constant feature. A larger one makes the model smoother; `auto` is a small
             multiple of the length of a typical row.
+        alpha: The penalty on the neurons' squared coefficients, relative to the summed loss. `auto`
+            is 0.1 for the classifier, and `100 sqrt(features)`, up to 400, for the regressor.
         optimizer: `adam`, with a rate that decays along a cosine, or `nesterov`.
         learning_rate: The rate at the start.
-        epochs: Passes over the rows; `auto` gives 1,000 to 10,000 steps, and fewer on a device.
+        epochs: Passes over the rows; `auto` gives 250 to 10,000 steps, and fewer on a device.
         batch_size: Rows for each step.
         keep: The `last` epoch, or the one with the `best` score on the training rows.
         device: `Noisy` or `Sampler` to train and predict there; None for exact simulation.
@@ -68,7 +70,7 @@ class QSLPEstimator(BaseEstimator):
     standardize: bool = True
     constant: Any = "auto"
     loss: str = "square"
-    alpha: float = 0.0
+    alpha: Any = "auto"
     optimizer: str = "adam"
     learning_rate: float = 0.04
     epochs: Any = "auto"
@@ -84,6 +86,9 @@ class QSLPEstimator(BaseEstimator):
     _losses: ClassVar[tuple[str, ...]]
     #: The automatic constant feature, as a multiple of the length of a typical scaled row.
     _reach: ClassVar[float]
+
+    def _automatic_alpha(self, features: int) -> float:
+        raise NotImplementedError
 
     def _learn_targets(self, y: np.ndarray, weights: np.ndarray) -> None:
         """Learn how targets become the network's outputs."""
@@ -124,15 +129,12 @@ class QSLPEstimator(BaseEstimator):
         """
         model = copy.copy(self)
         model._fit(X, y, sample_weight, test, checkpoint)
-        vars(self).clear()
-        vars(self).update(vars(model))
+        self.__dict__ = model.__dict__
         return self
 
     def _fit(self, X: Any, y: Any, weights: Any, test: Any, checkpoint: Any) -> None:
         fitting.choice(self.loss, "loss", *self._losses)
         fitting.choice(self.form, "form", *FORMS)
-        if not isinstance(self.alpha, Real) or not 0 <= float(self.alpha) < math.inf:
-            raise InputError(f"alpha: expected a finite number of at least 0, got {self.alpha!r}")
         rows, y = self._checked(X, y, reset=True)
         require_memory(64 * rows.size, f"fitting a table of shape {rows.shape}")
         weights = checked_weights(weights, len(rows))
@@ -140,8 +142,9 @@ class QSLPEstimator(BaseEstimator):
         rows, y, features = rows[kept], y[kept], rows.shape[1]
         self._learn_targets(y, weights)
         scaler = Scaler.fit(rows, weights) if self.standardize else Scaler.identity(features)
-        auto = fitting.Automatic.of(self.device, len(rows))
-        self.encoding_ = Encoding(scaler, self._constant(scaler(rows), weights, auto.stretch))
+        auto = fitting.Automatic.of(self.device, *rows.shape)
+        constant = self._constant(scaler(rows), weights, auto.stretch)
+        self.encoding_: Encoding = Encoding(scaler, constant)
         # Zeros that fill the last qubit need no arithmetic, except on a device.
         width = min(1 << self.encoding_.qubits, features // 4 * 4 + 4)
 
@@ -160,7 +163,7 @@ class QSLPEstimator(BaseEstimator):
             fitting.starting_network(self, auto, self.encoding_, data.targets.shape[1], random),
             data,
             test,
-            penalty=self.alpha / max(len(weights), weights.sum()),
+            penalty=self._penalty(features) / max(len(weights), weights.sum()),
             score=self._score,
             seed=int(random.integers(2**31)),
             checkpoint=checkpoint,
@@ -171,12 +174,20 @@ class QSLPEstimator(BaseEstimator):
             raise TrainingError(
                 f"the loss is not finite after epoch {fit.epochs}; lower learning_rate", fit
             )
-        self.network_ = fit.network.with_parameters(fit.network.parameters)  # in NumPy
-        self.history_ = {name: x for name, x in fit.history.items() if name != "validation_loss"}
-        self.best_epoch_ = fit.best_epoch
+        self.network_: QSLP = fit.network.with_parameters(fit.network.parameters)  # in NumPy
+        self.history_: dict[str, np.ndarray] = dict(fit.history)
+        self.history_.pop("validation_loss", None)
+        self.best_epoch_: int = fit.best_epoch
+
+    def _penalty(self, features: int) -> float:
+        if fitting.is_auto(self.alpha):
+            return self._automatic_alpha(features)
+        if not isinstance(self.alpha, Real) or not 0 <= float(self.alpha) < math.inf:
+            raise InputError(f"alpha: expected a finite number of at least 0, got {self.alpha!r}")
+        return float(self.alpha)
 
     def _constant(self, scaled: np.ndarray, weights: np.ndarray, stretch: float) -> float:
-        if not (isinstance(self.constant, str) and self.constant == "auto"):
+        if not fitting.is_auto(self.constant):
             return max(positive_number(self.constant, "constant"), 1e-100)
         typical = math.sqrt(np.average((scaled**2).sum(axis=1), weights=weights))
         return self._reach * stretch * (typical or 1.0)
@@ -254,7 +265,7 @@ class QSLPEstimator(BaseEstimator):
     @classmethod
     def from_record(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         """The fitted estimator that `to_record` described."""
-        model = cls(**{**settings["options"], "device": None})
+        model = cls(**settings["options"]).set_params(device=None)
         model.network_ = net = QSLP.from_record(settings["network"], arrays)
         constant = positive_number(settings["constant"], "constant")
         model.encoding_ = encoding = Encoding(Scaler(*arrays["scaler"].astype(float)), constant)

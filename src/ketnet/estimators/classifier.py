@@ -24,14 +24,12 @@ class QSLPClassifier(ClassifierMixin, QSLPEstimator):
 
     Args:
         loss: `log` (cross-entropy), or `square` against the labels -1 and 1, as published.
-        alpha: The penalty on the neurons' squared coefficients, relative to the summed loss.
 
     Attributes:
         classes_: The labels, sorted.
     """
 
     loss: str = "log"
-    alpha: float = 0.1
 
     kind = "qslp-classifier"
     _score = "accuracy"
@@ -74,6 +72,9 @@ class QSLPClassifier(ClassifierMixin, QSLPEstimator):
         except ValueError as error:
             raise InputError(f"y: {error} QSLPRegressor learns continuous values.") from None
         return rows, y
+
+    def _automatic_alpha(self, features: int) -> float:
+        return 0.1
 
     def _learn_targets(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.classes_ = np.unique(y)

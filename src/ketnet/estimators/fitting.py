@@ -25,8 +25,9 @@ from ketnet.training.task import Fit
 # one learning rate suit both the neurons and the head.
 _FRAME_LENGTH = 3.0
 _SMALL_ANGLE = 0.01
-_LARGE_TABLE = 2**14
+_LARGE_TABLE, _WIDE_TABLE = 2**14, 2**8
 _EVALUATED_ROWS = 1024  # up to here, the history holds a full evaluation after each epoch
+_BRIEF_PRODUCTS = 10**6  # a fit of this many multiplications takes a few milliseconds
 
 
 def choice(value: Any, name: str, *valid: str) -> str:
@@ -36,9 +37,14 @@ def choice(value: Any, name: str, *valid: str) -> str:
     return value
 
 
+def is_auto(value: Any) -> bool:
+    """Whether an option is left to the estimator."""
+    return isinstance(value, str) and value == "auto"
+
+
 def count(value: Any, name: str, automatic: int) -> int:
     """A whole number, or `automatic` in place of "auto"."""
-    return automatic if isinstance(value, str) and value == "auto" else whole_number(value, name)
+    return automatic if is_auto(value) else whole_number(value, name)
 
 
 class Automatic(NamedTuple):
@@ -52,13 +58,15 @@ class Automatic(NamedTuple):
     steps: int
 
     @classmethod
-    def of(cls, device: Any, rows: int) -> "Automatic":
-        """The choices for a table of that many distinct rows."""
+    def of(cls, device: Any, rows: int, features: int) -> "Automatic":
+        """The choices for a table of that many distinct rows and features."""
         if not is_exact(device):
             return cls(8, 7, 1, 1.0, 32, 400) if device.traceable else cls(8, 7, 1, 1.0, 16, 50)
-        steps = min(max(1000, bucket(rows) // 4), 10_000)
+        # On a wide table a step is dear, and plain neurons fit the rows in few of them.
+        rank, fewest = (4, 1000) if features < _WIDE_TABLE else (1, 250)
+        steps = min(max(fewest, bucket(rows) // 4), 10_000)
         if rows <= _LARGE_TABLE:
-            return cls(64, 21, 4, 1.0, 128, steps)
+            return cls(64, 21, rank, 1.0, 128, steps)
         # Many rows can place many sharp thresholds, and a larger constant makes those flatter.
         return cls(192, 101, 1, 1.8, 256, steps)
 
@@ -150,7 +158,7 @@ def train(
 
     rows, batch = len(data.kets), count(options.batch_size, "batch_size", auto.batch_size)
     # Padding adds steps to an epoch, so batches that the user chose are only filled up.
-    free = rows <= batch or options.batch_size == "auto"
+    free = rows <= batch or is_auto(options.batch_size)
     data = prepared(data, bucket(rows) if free else -(-rows // batch) * batch)
     test = None if test is None else prepared(test, bucket(len(test.kets)))
     size = len(data.kets)
@@ -160,15 +168,16 @@ def train(
     keep_best = choice(options.keep, "keep", "last", "best") == "best"
     rank = getattr(net.neurons, "rank", 1 << net.qubits)
     require_memory(32 * max(batch, 1024) * len(net.neurons) * (rank + 4), "a step of this qSLP")
+    products = epochs * size * len(net.neurons) * rank * data.kets.shape[1]
 
     def announce(entries: list[int]) -> None:
         left = epochs + 1 - entries[0]  # a checkpoint may hold some
         steps = (left - (entries[0] == 0)) * batches
         requests = [Request(data.meter, np.arange(batch), None, True, steps)]
         requests.append(Request(data.meter, None, None, False, left if batches > 1 else 1))
-        for watched in [data] * keep_best + ([test] if test else []):
+        if test is not None:
             times = min(left, left // device.watch_every + 2)
-            requests.append(Request(watched.meter, None, None, False, times))
+            requests.append(Request(test.meter, None, None, False, times))
         device.announce(requests)
 
     objective = TableObjective(
@@ -182,7 +191,8 @@ def train(
         traceable=not paid,
         stochastic=device is not None and device.stochastic,
         watch_every=1 if device is None else device.watch_every,
-        evaluate=paid or size <= _EVALUATED_ROWS,
+        evaluate=paid or keep_best or size <= _EVALUATED_ROWS,
+        brief=device is None and products <= _BRIEF_PRODUCTS,
     )
     adam = choice(options.optimizer, "optimizer", "adam", "nesterov") == "adam"
     (fit,) = optimise(

@@ -80,20 +80,19 @@ class TableObjective(Objective):
         if self.loss == "gaussian":
             mean = jnp.log(mean + _NOISE_FLOOR)
         total = mean + self.penalty * (net.coefficients**2).sum()
-        return total, {f"train_{self.score}": score}, step.memory
+        # The loop keeps the epoch at which the entry `validation_loss` is lowest.
+        best = {"validation_loss": -score} if self.keep_best else {}
+        return total, {f"train_{self.score}": score, **best}, step.memory
 
     def watch(self, net: QSLP, key: Any) -> dict[str, Any]:
-        entries = {}
-        if self.keep_best:  # the loop keeps the epoch at which this entry is lowest
-            entries["validation_loss"] = -self._overall(net, self.train, key)[1]
         if self.test is None:
-            return entries
+            return {}
         score = self._overall(net, self.test, key)[1]
         if self.score == "r2":  # relative to the test targets' own variance
             targets, weights = self.test.targets[:, 0], self.test.weights
             variance = (weights * (targets - (weights * targets).mean()) ** 2).mean()
             score = 1 - (1 - score) / jnp.maximum(variance, _NOISE_FLOOR**2)
-        return {**entries, f"test_{self.score}": score}
+        return {f"test_{self.score}": score}
 
     def _overall(self, net: QSLP, examples: Examples, key: Any) -> tuple[Any, Any]:
         size = len(examples.kets)

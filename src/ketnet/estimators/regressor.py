@@ -19,14 +19,12 @@ class QSLPRegressor(RegressorMixin, QSLPEstimator):
     Args:
         loss: `square`, or `gaussian`, the logarithm of the mean squared error, under which the
             penalty adapts to the noise in the targets.
-        alpha: The penalty on the neurons' squared coefficients, relative to the summed loss.
 
     Attributes:
         target_scaler_: Standardises the targets; the network predicts them in those units.
     """
 
     loss: str = "gaussian"
-    alpha: float = 100.0
 
     kind = "qslp-regressor"
     _score = "r2"
@@ -37,6 +35,9 @@ class QSLPRegressor(RegressorMixin, QSLPEstimator):
         """The predicted value of each row, shape `(n,)`."""
         values = self._values(X)
         return self.target_scaler_.inverse(values)[:, 0]
+
+    def _automatic_alpha(self, features: int) -> float:
+        return 100 * min(features, 16) ** 0.5  # more features offer more ways to fit the noise
 
     def _learn_targets(self, y: np.ndarray, weights: np.ndarray) -> None:
         self.target_scaler_ = Scaler.fit(y[:, None], weights)

@@ -129,15 +129,19 @@ class Layers(Neurons):
     def frames(self) -> Any:
         xp, size = backend(self.weights), 1 << self.qubits
         angles = xp.asarray(self.weights).reshape(len(self), self.depth, self.qubits, -1)
-        rotations = _rotations(angles, xp)
+        # Qubit 0 is no CNOT's target, so of the last layer only its own rotation can be seen.
+        last = _rotations(angles[:, -1, 0], xp)[:, 1, None, :, None]
+        frames = (last * np.eye(size // 2)[:, None]).reshape(len(self), size // 2, size)
+        if self.depth == 1:
+            return frames.swapaxes(0, 1)
+        rotations = _rotations(angles[:, :-1], xp)
         layers = rotations[:, :, 0]
         for qubit in range(1, self.qubits):
             product = layers[..., :, None, :, None] * rotations[:, :, qubit, None, :, None, :]
-            layers = product.reshape(len(self), self.depth, 2 << qubit, 2 << qubit)
+            layers = product.reshape(len(self), self.depth - 1, 2 << qubit, 2 << qubit)
         order = np.arange(size)
         for control, target in reversed(self._ladder):
             order ^= (order >> (self.qubits - 1 - control) & 1) << (self.qubits - 1 - target)
-        frames = layers[:, -1, order[size // 2 :]]
         for layer in reversed(range(self.depth - 1)):
             frames = frames @ layers[:, layer, order]
         return frames.swapaxes(0, 1)

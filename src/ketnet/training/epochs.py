@@ -19,7 +19,7 @@ from ketnet.training.optimizers import Rule
 #: The most epochs in one call.
 CHUNK = 512
 _KEPT = 32
-_COST, _WATCH, _ORDER = range(3)
+_COST, _WATCH, _BATCH = range(3)
 
 
 class State(NamedTuple):
@@ -100,8 +100,8 @@ class Program(NamedTuple):
     ) -> tuple[State, dict[str, Array]]:
         objective = run.objective
         parts = -(-objective.size // size)
-        key = _key(run, epoch, _ORDER)
-        rows = jnp.resize(jax.random.permutation(key, objective.size), (parts, size))
+        key = _key(run, epoch, _BATCH)
+        rows = jnp.resize(_shuffled(objective.size, run.seed, epoch), (parts, size))
         mask = (jnp.arange(parts * size) < objective.size).reshape(parts, size).astype(float)
 
         def batch(state: State, part: Any) -> tuple[State, dict[str, Array]]:
@@ -127,9 +127,21 @@ class Program(NamedTuple):
 
 
 def _key(run: Run, epoch: Any, purpose: int) -> Any:
-    if purpose != _ORDER and not run.objective.stochastic:
+    if not run.objective.stochastic:
         return None
     return jax.random.fold_in(jax.random.key(run.seed), 3 * epoch + purpose)
+
+
+def _shuffled(size: int, seed: Any, epoch: Any) -> Array:
+    """`range(size)` in the order of SplitMix64 hashes, which compile faster than `jax.random`."""
+    index, low = lax.iota(np.uint64, size), np.uint64((1 << size.bit_length()) - 1)
+    seed, epoch = (lax.convert_element_type(x, np.uint64) for x in (seed, epoch))
+    bits = seed * np.uint64(0xD1342543DE82EF95) + epoch * size + index
+    for factor, shift in (0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27):
+        bits *= np.uint64(factor)
+        bits ^= bits >> shift
+    bits *= np.uint64(0x94D049BB133111EB)
+    return (lax.sort(bits & ~low | index, is_stable=False) & low).astype(int)
 
 
 class Compiled:
