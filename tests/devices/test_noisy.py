@@ -116,6 +116,23 @@ def test_the_gradient_is_that_of_the_shift_rule():
     np.testing.assert_allclose(jax.grad(cost)(start), shifts, atol=1e-12)
 
 
+def test_a_long_circuit_is_one_loop_with_the_same_values_and_gradient():
+    net, device = kn.QAOA([3, 1], seed=0), Noisy("vigo")
+    data = kn.StatePairs(kn.random_states(3, 2, seed=0), SMALL.targets[:2])
+    probe = device.probe(net, data.inputs, data.targets)
+
+    def cost(vector):
+        return probe.read(net.with_parameters(vector), None, None, None).overlap[1]
+
+    start, step = np.asarray(net.parameters), 1e-5 * np.random.default_rng(0).normal(size=16)
+    assert str(jax.make_jaxpr(cost)(start)).count("dot_general") < 40  # of over 100 contractions
+    both = jax.jit(jax.value_and_grad(cost))
+    circuits = device.circuits(net, data)[1:]
+    value, gradient = both(start)
+    assert value == pytest.approx(aer_overlaps(circuits, model_of("vigo", circuits))[0], abs=1e-11)
+    assert both(start + step)[0] - both(start - step)[0] == pytest.approx(2 * gradient @ step)
+
+
 @pytest.mark.parametrize(
     ("net", "slack"),
     [
@@ -237,6 +254,7 @@ def test_what_cannot_be_represented_is_refused():
         (lambda: Noisy("ibm_torino"), "real=True"),
         (lambda: Noisy(), "expected a Qiskit backend"),
         (lambda: Noisy("vigo", shots=0), "shots"),
+        (lambda: Noisy("vigo", shots=10**20), "at most"),
         (lambda: Noisy("vigo", scale=-1), "scale"),
         (lambda: Noisy("vigo", depolarising(), scale=2), "scale"),
         (lambda: Noisy("vigo", "loud"), "NoiseModel"),

@@ -230,6 +230,13 @@ def test_the_command_labels_a_simulation(options, tmp_path, capsys):
     assert "identity_fidelity" in (tmp_path / "run/history.csv").read_text()
 
 
+def test_the_command_refuses_a_wide_circuit_unless_qubits_are_reused(capsys):
+    options = "--backend", "fake_vigo", "--widths", "1-2-2-1"
+    assert train_by_command(*options) == 2
+    assert "needs 7 qubits, but fake_vigo has 5" in capsys.readouterr().err
+    assert train_by_command(*options, "--reuse-qubits", "--sampler", "--epochs", "0") == 0
+
+
 def test_a_real_device_takes_a_flag_and_leaves_no_credentials(tmp_path, monkeypatch, capsys):
     service, accounts = Service(tmp_path / "service"), []
 

@@ -32,6 +32,9 @@ Real = Annotated[
 MaxShots = Annotated[
     int | None, _option("--max-shots", "The budget of shots, with --sampler or --real.", "N")
 ]
+ReuseQubits = Annotated[
+    bool, _option("--reuse-qubits", "Reset discarded qubits and use them again.")
+]
 
 
 def device_from_options(
@@ -43,16 +46,19 @@ def device_from_options(
     *,
     journal: Path | None = None,
     seed: int = 0,
+    reuse_qubits: bool = False,
 ) -> Device | None:
     """The device that the options ask for, or None for exact simulation."""
     if max_shots is not None and not (sampler or real):
         raise InputError("--max-shots: expected --sampler or --real with it")
     if backend is None:
-        if shots is not None or sampler or real:
-            raise InputError("--shots, --sampler and --real need --backend NAME")
+        if shots is not None or sampler or real or reuse_qubits:
+            raise InputError("--shots, --sampler, --real and --reuse-qubits need --backend NAME")
         return None
+    options = {"seed": seed, "reuse_qubits": reuse_qubits}
+    if shots is not None:
+        options["shots"] = shots
     if not (sampler or real):
-        return devices.Noisy(backend, shots=shots, seed=seed)
-    options = {} if shots is None else {"shots": shots}
+        return devices.Noisy(backend, **options)
     chosen = devices.backend(backend, real=real)
-    return devices.Sampler(chosen, max_shots=max_shots, journal=journal, seed=seed, **options)
+    return devices.Sampler(chosen, max_shots=max_shots, journal=journal, **options)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ketnet.cli.backends import ReuseQubits
 from ketnet.errors import InputError
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -24,9 +25,7 @@ def export(
         int | None,
         typer.Option(metavar="N", min=2, max=3, help="The version of OpenQASM; 2 for .qasm."),
     ] = None,
-    reuse_qubits: Annotated[
-        bool, typer.Option("--reuse-qubits", help="Reset discarded qubits and use them again.")
-    ] = False,
+    reuse_qubits: ReuseQubits = False,
     shallow: Annotated[
         bool, typer.Option("--shallow", help="For a qSLP, write one small circuit a neuron.")
     ] = False,

@@ -11,6 +11,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import PTM, Operator, SuperOp
 from qiskit_aer.noise import PauliLindbladError
@@ -202,7 +203,23 @@ def _error_matrix(channel: _Channel) -> np.ndarray:
     if isinstance(error, PauliLindbladError):
         error = error.to_quantum_error()
     terms = zip(error.probabilities, error.circuits, strict=True)
+    known: dict[Any, np.ndarray] = {}
     try:
-        return PTM(sum(p * SuperOp(term) for p, term in terms if p > _NEGLIGIBLE)).data.real
+        total = sum(p * _superoperator(term, known) for p, term in terms if p > _NEGLIGIBLE)
+        return PTM(SuperOp(total)).data.real
     except QiskitError as fault:
         raise InputError(f"noise_model: Noisy cannot represent an error: {fault}") from None
+
+
+def _superoperator(term: QuantumCircuit, known: dict[Any, np.ndarray]) -> np.ndarray:
+    """An error has up to hundreds of terms, made of a few instructions that `known` remembers."""
+    matrix = np.eye(4**term.num_qubits)
+    for item, qubits in instructions(term):
+        plain = item.name in STANDARD_GATES or item.name in ("pauli", "kraus")
+        key = (item.name, qubits, np.array(item.params).tobytes()) if plain else None
+        if key is None or key not in known:
+            alone = term.copy_empty_like()
+            alone.append(item)
+            known[key] = SuperOp(alone).data
+        matrix = known[key] @ matrix
+    return matrix

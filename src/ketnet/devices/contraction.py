@@ -114,7 +114,8 @@ def _joined(first: Legs, second: Legs) -> Legs:
 
 def _contract(legs: list[Legs], first: int, second: int) -> Step:
     legs.append(_joined(legs[first], legs[second]))
-    symbols = {leg: opt_einsum.get_symbol(i) for i, leg in enumerate({*legs[first], *legs[second]})}
+    present = dict.fromkeys(legs[first] + legs[second])
+    symbols = {leg: opt_einsum.get_symbol(i) for i, leg in enumerate(present)}
     a, b, out = ("".join(symbols[leg] for leg in legs[i]) for i in (first, second, -1))
     return Step(first, second, f"{a},{b}->{out}")
 
@@ -178,6 +179,7 @@ def _order(
             made.append(_joined(made[first], made[second]))
         return total
 
-    given = len(legs)
-    steps = tuple(_contract(legs, *pair) for pair in min(paths, key=work))
+    given, works = len(legs), list(map(work, paths))
+    works[0] *= 2 if given > _LONG else 1  # a long sweep compiles as one loop
+    steps = tuple(_contract(legs, *pair) for pair in paths[works.index(min(works))])
     return steps, legs[given:]

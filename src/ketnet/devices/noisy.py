@@ -15,12 +15,14 @@ from ketnet.devices.experiments import Experiment, through
 from ketnet.devices.lowering import Synthesised, variables
 from ketnet.devices.noise import Modelled
 from ketnet.devices.probes import Batch, CircuitDevice
+from ketnet.devices.tensors import contract, cut
 from ketnet.errors import InputError, positive_number, whole_number
 from ketnet.limits import require_memory
 from ketnet.quantum.tree import Tree
 
 #: The step of the central differences that stand in for the gradient of synthesised gates.
 _EPSILON = 0.1
+_MOST_SHOTS = 10**12
 #: The Pauli components of |0><0| and |1><1|.
 _PROJECTORS = np.array([[0.5, 0.5], [0, 0], [0, 0], [0.5, -0.5]])
 
@@ -29,7 +31,8 @@ class Noisy(CircuitDevice):
     """A simulated device with gate errors, relaxation and readout errors, and exact gradients.
 
     It evaluates the very circuits that [`Sampler`][ketnet.devices.sampler.Sampler] would run.
-    Circuits are not scheduled, so idle qubits do not decay, as in Aer.
+    Circuits are not scheduled, so idle qubits do not decay, as in Aer. The gates of a
+    `UnitaryDQNN` are synthesised anew for each value, so its gradient is by central differences.
 
     Args:
         backend: A Qiskit backend or the name of a simulated one. It gives the gates, the couplings
@@ -63,6 +66,8 @@ class Noisy(CircuitDevice):
         if backend is None and noise_model is not None:
             backend = "aer"
         self.shots = None if shots is None else whole_number(shots, "shots")
+        if self.shots and self.shots > _MOST_SHOTS:
+            raise InputError(f"shots: expected at most {_MOST_SHOTS:,}, got {shots:,}")
         self.scale = 0.0 if scale == 0 else positive_number(scale, "scale")
         super().__init__(backend, noise_model, layout, can_gate, reuse_qubits, seed, self.scale)
         if isinstance(self.noise, Modelled):
@@ -177,25 +182,18 @@ class Simulation(Tree):
 
     def expect(self, picks: dict[str, Array], values: Array) -> Array:
         """The exact expectation of each circuit, for one vector of variables."""
-        tensors = []
+        fused = None
         if self.indices:
             angles = (
                 self.offsets + self.scales * values[np.reshape(self.indices, self.scales.shape)]
             )
             links = blocks.turn(self.stages[1:], jnp.cos(angles), jnp.sin(angles))
             fused, _ = lax.scan(lambda done, link: (link @ done, None), self.stages[0], links)
-            tensors = [_cut(fused[i], cuts) for i, cuts in enumerate(self.recipe.cuts)]
-        for tensor, source in zip(self.tensors, self.recipe.sources, strict=True):
-            tensors.append(tensor if source == "constant" else tensor[picks[source]])
-        for first, second, equation in self.recipe.steps:
-            tensors.append(jnp.einsum(equation, tensors[first], tensors[second]))
-        return tensors[-1]
-
-
-def _cut(matrices: Any, cuts: tuple[bool, ...]) -> Any:
-    """Give each wire of a block its own leg, and close those that end."""
-    tensor = matrices.reshape(*matrices.shape[:-2], 4, 4, 4, 4)
-    return tensor[(..., *(0 if cut else slice(None) for cut in cuts))]
+        known = [
+            tensor if source == "constant" else tensor[picks[source]]
+            for tensor, source in zip(self.tensors, self.recipe.sources, strict=True)
+        ]
+        return contract(self.recipe, fused, known)
 
 
 def _known(
@@ -203,17 +201,17 @@ def _known(
 ) -> np.ndarray:
     """A block that is constant, or that prepares states, in which case it has an axis over them."""
     if not block.links:
-        return _cut(stages[0], cuts)
+        return cut(stages[0], cuts)
     given = experiment.states[block.source]
     columns = np.cumsum(experiment.template.sources == block.source) - 1
     # Columns are carried as rows, and only those that are not cut, so a fresh pair is one vector.
-    start = _cut(stages[0], (False, False, *cuts[2:]))
+    start = cut(stages[0], (False, False, *cuts[2:]))
     rows = start.reshape(16, -1).T
     for slots, stage in zip(np.array(block.links), stages[1:], strict=True):
         angles = np.where(slots == blocks.STILL, 0, given[:, columns[slots]])
         rows = blocks.turn(rows, np.cos(angles), -np.sin(angles)) @ stage.T
     tensor = rows.mT.reshape(len(given), *start.shape)
-    return tensor[(slice(None), *(0 if cut else slice(None) for cut in cuts[:2]))]
+    return tensor[(slice(None), *(0 if ends else slice(None) for ends in cuts[:2]))]
 
 
 def _two_values(experiment: Experiment) -> tuple[float, float]:
