@@ -5,6 +5,7 @@
 The baselines do less: they are told the format, and check nothing.
 """
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -137,8 +138,7 @@ def report(count):
 
 def main():
     parts = {part.__name__: part for part in (read, predict, report)}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["XDG_CACHE_HOME"] = folder
         rows = (
             line for name in sys.argv[1:] or parts for count in SIZES for line in parts[name](count)

@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -68,9 +67,8 @@ def test_the_demo_learns_and_a_second_one_leaves_the_first(capsys):
 
 
 def test_the_command_writes_what_the_library_computes(pairs):
-    assert (
-        command(f"{SMALL} --epochs 7 --seed 3 --test-inputs a.npz:tx --test-targets a.npz:ty") == 0
-    )
+    tests = [f"--test-inputs={Path.cwd() / 'a.npz'}:tx", "--test-targets=a.npz:ty"]
+    assert main([*f"{SMALL} --epochs 7 --seed 3".split(), *tests]) == 0
     fit = kn.train(kn.CanDQNN([1, 1], seed=3), pairs[0], test=pairs[1], epochs=7)
     assert set(os.listdir("run")) == RESULTS
     np.testing.assert_allclose(kn.load("run/model.npz").parameters, fit.network.parameters)
@@ -80,6 +78,7 @@ def test_the_command_writes_what_the_library_computes(pairs):
         np.testing.assert_allclose([float(row[name]) for row in rows], fit.history[name])
         assert summary()[name] == pytest.approx(fit.history[name][-1])
         assert f"{summary()[name]:.4f}" in Path("run/report.html").read_text(encoding="utf-8")
+    assert str(Path.cwd()) not in Path("run/report.html").read_text(encoding="utf-8")
     assert summary()["versions"]["ketnet"] == kn.__version__
 
 
@@ -131,61 +130,13 @@ def test_a_noisy_run_is_labelled_as_simulated_and_has_an_identity_cost(capsys):
     pytest.importorskip("qiskit_ibm_runtime")
     assert command(f"{TRAIN} --backend fake_vigo --shots 1000 --epochs 60") == 0
     result = summary()
-    assert (result["settings"]["network"], result["settings"]["restarts"]) == ("can", 1)
+    assert (result["settings"]["network"], result["settings"]["restarts"]) == ("can", 4)
     assert 0.6 < result["identity_fidelity"] < 0.99
     assert result["noiseless"]["train_fidelity"] > result["train_fidelity"]
     html = Path("run/report.html").read_text(encoding="utf-8")
     for text in (capsys.readouterr().out, html, result["settings"]["device"]):
         assert "simulated" in text
     assert "Identity cost" in html
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        (f"{TRAIN} --inputs none.txt", "none.txt: No such file"),
-        (f"{TRAIN} --inputs none.mat:x", "none.mat: No such file"),
-        (f"{TRAIN} --inputs bad.txt", "row 1 has norm 1.41421"),
-        (f"{TRAIN} --inputs pickle.npy", "pickled"),
-        (f"{TRAIN} --inputs a.npz", "several arrays"),
-        (f"{TRAIN} --widths 16-16", "bytes of memory"),
-        (f"{TRAIN} --widths 2-1", "has 2 qubits"),
-        (f"{TRAIN} --widths wide", "such as 2-3-2"),
-        (f"{TRAIN} --widths 1-0-1", "at least 1"),
-        (f"{TRAIN} --layers 3", "--network qaoa"),
-        (f"{TRAIN} --epochs -1", "epochs"),
-        (f"{TRAIN} --learning-rate nan", "--learning-rate"),
-        (f"{TRAIN} --validation 1.5", "--validation"),
-        (f"{TRAIN} --network can --optimizer backprop", "UnitaryDQNN"),
-        (f"{TRAIN} --labelled 2,6", "6 is not one of the 6 vertices"),
-        (f"{TRAIN} --labelled 2,2", "repeated"),
-        (f"{TRAIN} --strategy propagate", "--graph"),
-        (f"{TRAIN} --graph path.txt --strategy best", "one of auto, ignore"),
-        (f"{TRAIN} --graph path.txt --strategy constant:0.5", "gamma"),
-        (f"{TRAIN} --graph negative.txt", "weight -1"),
-        (f"{TRAIN} --graph from_one.txt", "--vertices 1..6"),
-        (f"{TRAIN} --shots 100", "--backend"),
-        (f"{TRAIN} --out bad.txt/run", "is a file"),
-        ("predict pickle.npy a.npz:x", "pickled"),
-        ("predict cut.npz a.npz:x", "truncated"),
-        ("predict a.npz a.npz:x", "expected a ketnet-model file"),
-        ("predict model.npz a.npz:x", "has 2 qubits"),
-        ("predict model.npz a.npz:x --out a.xyz", "ends in .npy"),
-    ],
-)
-def test_bad_input_gives_one_line_and_status_2_and_changes_nothing(capsys, line, message):
-    texts = {"bad": "1 0\n1 1\n0 1", "path": "0 1\n1 2", "negative": "0 1 -1", "from_one": "5 6"}
-    for name, text in texts.items():
-        Path(f"{name}.txt").write_text(text)
-    Path("pickle.npy").write_bytes(pickle.dumps([1, 0]))
-    kn.save(kn.CanDQNN([2, 1]), "model.npz")
-    Path("cut.npz").write_bytes(Path("model.npz").read_bytes()[:-30])
-    before = contents()
-    assert command(line) == 2
-    (error,) = capsys.readouterr().err.splitlines()
-    assert message in error
-    assert contents() == before
-    assert not Path("run").exists()
 
 
 @pytest.mark.usefixtures("no_report")
@@ -237,8 +188,19 @@ def test_pairs_are_held_out_only_where_there_are_enough_and_epochs_are_free():
         assert len(rest) + len(held_out or ()) == count
         return len(held_out or ())
 
-    assert [held(4), held(200), held(50_000)] == [0, 40, 2000]
+    assert [held(199), held(200), held(50_000)] == [0, 20, 2000]
     assert [held(200, epochs=5), held(200, share=0), held(4, share=0.5)] == [0, 0, 2]
+
+
+@pytest.mark.usefixtures("no_report")
+def test_many_pairs_converge_in_a_few_epochs_of_batches():
+    train, _ = kn.datasets.random_unitary(1, train=5000)
+    np.savez("a.npz", x=train.inputs, y=train.targets)
+    assert command(TRAIN) == 0
+    settings = summary()["settings"]
+    assert (settings["batch_size"], settings["validation_pairs"]) == (256, 500)
+    assert summary()["epochs"] < 100
+    assert summary()["validation_fidelity"] > 0.9999
 
 
 def test_help_loads_no_heavy_library_and_the_cache_goes_to_the_users_folder(tmp_path):

@@ -105,6 +105,14 @@ def test_graphs_are_never_shifted_or_guessed(tmp_path, text, vertices, message):
         read_text(tmp_path, text, vertices=vertices)
 
 
+@pytest.mark.parametrize("shape", [(100, 100), (10_000, 2)])
+def test_a_small_file_of_too_many_edges_is_refused(tmp_path, monkeypatch, shape):
+    np.save(tmp_path / "a.npy", np.ones(shape, bool))
+    monkeypatch.setenv("KETNET_MEMORY_GIB", "0.001")
+    with pytest.raises(kn.InputError, match="10,000 edges would need"):
+        read_graph(tmp_path / "a.npy", 100)
+
+
 def test_xml_entities_are_refused(tmp_path):
     (tmp_path / "a.graphml").write_text('<!DOCTYPE a [<!ENTITY b "bbbb">]><graphml>&b;</graphml>')
     with pytest.raises(kn.InputError, match="entities"):

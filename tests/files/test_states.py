@@ -116,6 +116,7 @@ def test_rounded_states_are_repaired_and_others_rescaled_on_request(tmp_path):
         ("1 0\n0 0\n0 1", "row 1 is all zeros"),
         ("1 0\nnan 1\n0 1", "row 1 holds NaN"),
         ("1 0\ninf 1\n0 1", "row 1 holds NaN or infinity"),
+        ("re,im,re,im\n1,0,0,0\n0,inf,0,0", "row 1 holds NaN or infinity"),
         ("1 0 0", "length 3"),
         ("1 1 0\n0 1 1", "transposed: row 1 has norm"),
         ("O.6 0.8\n1 0\n0 1", "line 1: expected a number.*column 1, got 'O.6'"),
@@ -210,12 +211,36 @@ def test_written_states_read_back(tmp_path, suffix, states):
     np.testing.assert_allclose(read_states(tmp_path / f"a{suffix}"), states, atol=1e-15)
 
 
-@given(st.text("01.,; \t\n()+-eij\"#'{}a", max_size=30))
-def test_any_text_is_read_or_refused(tmp_path_factory, text):
-    path = text_file(tmp_path_factory.getbasetemp(), text)
-    for read in (read_states, lambda path: kn.files.read_graph(path, 2)):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "sound",
+    [
+        "re0,im0,re1,im1\n0.6,0,0,0.8\n0,1,0,0\n1,0,0,0",
+        "(0.6+0j) (0+0.8j)\n(1+0j) (0+0j)",
+        "Title\nfrom;to;weight\n0;1;2,5\n1;2;1",
+        "a b {'weight': 2}\nb c {}",
+        ",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0",
+    ],
+)
+def test_mutated_text_is_read_soundly_or_refused(tmp_path, sound):
+    random, read = np.random.default_rng(0), 0
+    pieces = [*'01.,; \t\n()+-eij"#{}a', "", "", "nan", "1e999", "9" * 30]
+    for _ in range(200):
+        text = sound
+        for place in random.integers(len(sound), size=random.integers(1, 4)):
+            text = text[:place] + random.choice(pieces) + text[place + random.integers(3) :]
+        path = text_file(tmp_path, text)
         with contextlib.suppress(kn.InputError):
-            read(path)
+            states = read_states(path, normalize=True)
+            np.testing.assert_allclose(kn.fidelity(states[0], states[0]), 1)
+            read += 1
+        for vertices in (None, "a,b,c"):
+            with contextlib.suppress(kn.InputError):
+                graph = kn.files.read_graph(path, 3, vertices=vertices)
+                assert np.isin(graph.edges, range(3)).all()
+                assert ((graph.weights > 0) & np.isfinite(graph.weights)).all()
+                read += 1
+    assert 0 < read < 200
 
 
 @given(

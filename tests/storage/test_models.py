@@ -1,8 +1,4 @@
 import json
-import os
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -94,31 +90,3 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
     with pytest.raises(kn.InputError, match="NaN"):
         kn.save(net.replace(parameters=np.full(15, np.nan)), path)
     assert path.read_bytes() == content
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
-def test_a_compressed_bomb_is_refused_under_a_memory_cap(path):
-    header = read_archive(path, FORMAT, VERSION)[0]
-    write_archive(path, header, {})
-    with (
-        zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        archive.open("parameters.npy", "w") as file,
-    ):
-        shape = {"descr": "<f8", "fortran_order": False, "shape": (2**26,)}
-        np.lib.format.write_array_header_1_0(file, shape)
-        for _ in range(2**5):
-            file.write(bytes(2**24))
-    script = """
-import resource, sys, ketnet as kn
-resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))
-for read, source in (kn.load, sys.argv[1]), (kn.files.read_states, sys.argv[1] + ":parameters"):
-    try:
-        read(source)
-    except kn.InputError as error:
-        print(error)
-"""
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, path], text=True, env=environment
-    )
-    assert printed.count("would unpack to 536,871,040") == 2

@@ -1,19 +1,19 @@
 """The `ketnet` command. Its modules import JAX only once a command runs, so help is instant."""
 
 import importlib
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import ketnet
-from ketnet.errors import InputError, TrainingError
+from ketnet.errors import DeviceError, InputError, TrainingError
 
 _COMMANDS = ("demo", "train", "fit", "predict", "export", "sweep", "reproduce")
+_HELP = ["-h", "--help"]
 _CACHE_BYTES = 2**29
 
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 2 for bad input, 1 for a failed run."""
     _turn_on_compilation_cache()
     try:
-        _application()(args=argv, prog_name="ketnet")
+        _command()(args=argv, prog_name="ketnet")
     except SystemExit as stop:
         return int(stop.code or 0)
     except InputError as error:
@@ -30,24 +30,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
     except MemoryError as error:
         return _fail(f"out of memory ({error})", 2)
-    except TrainingError as error:
+    except (TrainingError, DeviceError) as error:
         return _fail(str(error), 1)
     return 0
 
 
-def _application() -> typer.Typer:
+def _command() -> Any:
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": _HELP},
     )
     app.callback()(_root)
     for name in _COMMANDS:
-        if importlib.util.find_spec(f"ketnet.cli.{name}"):
-            app.command(name)(getattr(importlib.import_module(f"ketnet.cli.{name}"), name))
-    return app
+        app.command(name)(getattr(importlib.import_module(f"ketnet.cli.{name}"), name))
+    root: Any = typer.main.get_command(app)
+    for command in (root, *root.commands.values()):
+        for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""  # or the help would suggest that a flag takes a <bool>
+    return root
 
 
 def _show_version(asked: bool) -> None:

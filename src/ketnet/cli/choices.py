@@ -14,11 +14,12 @@ from ketnet.storage.models import model_class
 from ketnet.training.strategy import Strategy
 
 #: A unitary perceptron has 4^(n+1) parameters, which grow slow beyond this many input qubits.
-WIDEST_UNITARY = 5
+WIDEST_UNITARY = 6
 RESTARTS = 4
-VALIDATION_SHARE = 0.2
-FEWEST_TO_HOLD_OUT = 50
+#: With fewer pairs or a larger share, the lost pairs cost more than stopping early gains.
+VALIDATION_SHARE, FEWEST_TO_HOLD_OUT = 0.1, 200
 MOST_HELD_OUT = 2000
+MOST_UNBATCHED, BATCH = 4096, 256
 _MOST_WORK_TO_RESTART = 2**22
 
 
@@ -78,10 +79,21 @@ def hold_out(
     return data.split(share, seed)
 
 
-def restarts(net: Network, data: StatePairs, device: Device | None) -> int:
-    """Several starts where they are cheap, and never on a device."""
-    work = len(data) * len(net.parameters)
-    return RESTARTS if device is None and work <= _MOST_WORK_TO_RESTART else 1
+def batch_size(
+    data: StatePairs, device: Device | None, epochs: int | None, optimizer: str | None
+) -> int | None:
+    """Many pairs converge in far fewer epochs in batches. A graph's batches are the library's."""
+    free = data.graph is None and device is None and epochs is None and optimizer in (None, "adam")
+    return BATCH if free and len(data.labelled) > MOST_UNBATCHED else None
+
+
+def restarts(net: Network, data: StatePairs, device: Device | None, batch: int | None) -> int:
+    """Several starts where they are cheap, and never where they cost shots."""
+    if device is not None and (not device.traceable or net.kind == "unitary"):
+        return 1
+    # Batches need a tenth of the epochs, and building the gates costs as much as 256 pairs do.
+    work = max(256, len(data) // (10 if batch else 1)) * len(net.parameters)
+    return RESTARTS if work <= _MOST_WORK_TO_RESTART else 1
 
 
 def optimizer(name: str | None, learning_rate: float | None) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from ketnet.cli import options
 from ketnet.cli.output import RUN_FILES, ForceOption, check_folder
 from ketnet.cli.train import train
 
@@ -20,7 +19,7 @@ def demo(
         Path | None,
         typer.Option(metavar="DIR", help=f"By default {_FOLDER}, or {_FOLDER}-2 if that is taken."),
     ] = None,
-    seed: options.Seed = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Draws the unitary.")] = 0,
     force: ForceOption = False,
 ) -> None:
     """Learn an unknown two-qubit unitary from 10 pairs of states, and write a report.

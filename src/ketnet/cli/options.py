@@ -16,11 +16,11 @@ _data, _graph, _network, _training = map(_group, ("Data", "Graph", "Network", "T
 
 Inputs = Annotated[str, _data("Input states: text, .npy, file.npz:key or file.mat:name.", "FILE")]
 Targets = Annotated[str, _data("A target state for each input, or each labelled one.", "FILE")]
-TestInputs = Annotated[str | None, _data("Inputs that are only watched.", "FILE")]
+TestInputs = Annotated[str | None, _data("Inputs to test on. They never steer training.", "FILE")]
 TestTargets = Annotated[str | None, _data("Their targets.", "FILE")]
 Validation = Annotated[
     float | None,
-    _data("The share of pairs held out to stop early; 0 for none. By default chosen.", "SHARE"),
+    _data("The share held out to stop early. By default 0.1 from 200 pairs on, else 0.", "SHARE"),
 ]
 Layout = Annotated[
     Literal["rows", "columns"] | None,
@@ -49,14 +49,15 @@ Strategy = Annotated[
 
 Network = Annotated[
     Literal["can", "unitary", "qaoa"] | None,
-    _network("`unitary`, `can` or `qaoa`. By default unitary, but can if wide or noisy.", "NAME"),
+    _network("`unitary` (the default), `can` (the default if wide or noisy) or `qaoa`.", "NAME"),
 ]
 Widths = Annotated[
     str | None, _network("Qubits in each layer, such as 2-3-2. By default no hidden layer.", "N-N")
 ]
-Layers = Annotated[int | None, _network("The layers of a QAOA network.", "N")]
+Layers = Annotated[int | None, _network("The number of A, B layers of a QAOA network.", "N")]
 Start = Annotated[
-    str | None, _network("How to draw the start: `thesis`, or `small` or `haar` (unitary).", "NAME")
+    str | None,
+    _network("`thesis` draws the thesis's start; unitary also has `small` and `haar`.", "NAME"),
 ]
 Model = Annotated[str | None, _network("Go on training this saved network.", "FILE")]
 
@@ -65,15 +66,19 @@ Optimizer = Annotated[
     Literal["adam", "lbfgs", "sgd", "backprop"] | None,
     _training("`adam` (the default), `lbfgs`, `sgd`, or quantum `backprop`.", "NAME"),
 ]
-LearningRate = Annotated[float | None, _training("The optimiser's step.", "X")]
-BatchSize = Annotated[int | None, _training("Pairs in each step.", "N")]
+LearningRate = Annotated[
+    float | None, _training("The optimiser's step. By default one that suits the network.", "X")
+]
+BatchSize = Annotated[
+    int | None, _training("Pairs in each step. By default all, up to 4,096.", "N")
+]
 Restarts = Annotated[
-    int | None, _training("Starts to run side by side; the lowest training loss wins.", "N")
+    int | None, _training("Starts to try; the lowest training loss wins. By default up to 4.", "N")
 ]
 Seed = Annotated[
     int,
     typer.Option(
-        help="Decides all that is random.", metavar="N", min=0, rich_help_panel="Training"
+        help="Seeds the starts, batches and shots.", metavar="N", min=0, rich_help_panel="Training"
     ),
 ]
 Resume = Annotated[

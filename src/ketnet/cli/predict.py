@@ -1,6 +1,7 @@
 """`ketnet predict`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,14 +48,12 @@ def predict(
     if out is not None:
         check_file(out, force)
         written_suffix(out)
-    loaded = ketnet.load(model)
+    loaded, read = ketnet.load(model), partial(read_states, layout=layout, normalize=normalize)
     if isinstance(loaded, ketnet.Network):
-        states = read_states(file, layout=layout, normalize=normalize)
+        states = read(file)
         loaded.check_states(states, file, 0)
         if targets is not None:
-            _print_fidelity(
-                loaded, states, read_states(targets, layout=layout, normalize=normalize)
-            )
+            _print_fidelity(loaded, states, read(targets), targets)
         if out is not None:
             write_states(out, loaded(states))
             print(f"Wrote {len(states):,} density matrices to {out}")
@@ -66,7 +65,7 @@ def predict(
     if out is not None and written_suffix(out) not in (".csv", ".txt"):
         raise InputError(f"--out: expected a .csv file for a {loaded.kind} model, got {out}")
     if loaded.kind == "qslp":
-        columns = _expectations(loaded, read_states(file, layout=layout, normalize=normalize))
+        columns = _expectations(loaded, read(file))
     else:
         columns = fit.predict_table(loaded, Path(file), header=header, decimal=decimal, sheet=sheet)
     if out is None:
@@ -76,7 +75,12 @@ def predict(
         print(f"Wrote {len(next(iter(columns.values()))):,} predictions to {out}")
 
 
-def _print_fidelity(net: Any, inputs: Any, targets: Any) -> None:
+def _print_fidelity(net: Any, inputs: Any, targets: Any, source: str) -> None:
+    net.check_states(targets, source, -1)
+    if len(targets) != len(inputs):
+        raise InputError(
+            f"{source}: expected a target for each of the {len(inputs)} inputs, got {len(targets)}"
+        )
     values = ketnet.fidelities(net, ketnet.StatePairs(inputs, targets))
     print(
         f"Mean fidelity {values.mean():.4f} over {len(values):,} pairs; "

@@ -11,6 +11,7 @@ import typer
 import ketnet
 from ketnet.cli import output
 from ketnet.errors import InputError, TrainingError
+from ketnet.report.training import Results
 from ketnet.training.preparation import batch_size_of, check
 from ketnet.training.task import Fit, Task
 
@@ -62,12 +63,12 @@ def _write(task: Task, fit: Fit, out: Path, given: Mapping[str, Any], seconds: f
         (out / name).unlink(missing_ok=True)
     output.write_history(out, fit.history)
 
-    from ketnet.report.training import Results
-
     results = Results(fit, task.data, task.test, task.validation, task.device)
     settings = _settings(task, fit, given)
     output.write_summary(out, {**_summary(results), "seconds": seconds, "settings": settings})
-    results.write(out / "report.html", {**settings, **output.versions()})
+    # A report gets passed around, so it names files without the folders that they are in.
+    shown = {name: _short(value) for name, value in given.items() if isinstance(value, str)}
+    results.write(out / "report.html", settings | shown | output.versions())
 
     print(f"{results.title()}. {results.outcome()}")
     if fit.strategy and task.data.graph is not None:
@@ -77,6 +78,11 @@ def _write(task: Task, fit: Fit, out: Path, given: Mapping[str, Any], seconds: f
     for name, value in results.headlines().items():
         print(f"  {name.lower():<21}{value:.4f}")
     print(f"Wrote {', '.join(output.RUN_FILES)} to {out}")
+
+
+def _short(text: str) -> str:
+    name = Path(text).name
+    return name if len(name) <= 120 else f"{name[:120]}..."
 
 
 def _settings(task: Task, fit: Fit, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,9 +106,9 @@ def _settings(task: Task, fit: Fit, given: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _summary(results: Any) -> dict[str, Any]:
+def _summary(results: Results) -> dict[str, Any]:
     fit, scores, graph = results.fit, results.scores(), results.data.graph
-    summary = {
+    summary: dict[str, Any] = {
         "train_fidelity": scores.get(results.names[0]),
         "test_fidelity": scores.get(results.names[1]),
         **{f"{name}_fidelity": value for name, value in scores.items()},

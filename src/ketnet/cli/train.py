@@ -33,6 +33,7 @@ def train(
     sampler: backends.UseSampler = False,
     real: backends.Real = False,
     max_shots: backends.MaxShots = None,
+    reuse_qubits: backends.ReuseQubits = False,
     resume: options.Resume = False,
     force: ForceOption = False,
 ) -> None:
@@ -56,15 +57,28 @@ def train(
     }
     data, test = read_pairs(inputs, targets, layout=layout, normalize=normalize, **sources)
     device = backends.device_from_options(
-        backend, shots, sampler, real, max_shots, journal=out / "journal", seed=seed
+        backend,
+        shots,
+        sampler,
+        real,
+        max_shots,
+        journal=out / "journal",
+        seed=seed,
+        reuse_qubits=reuse_qubits,
     )
     if model is None:
         net = choices.new_network(data, device, network, widths, layers, start, optimizer, seed)
     else:
         net = choices.saved_network(model, network, widths, layers, start)
+    for pairs, names in (data, (inputs, targets)), (test, (test_inputs, test_targets)):
+        if pairs is not None:
+            net.check_states(pairs.inputs, names[0] or inputs, 0)
+            net.check_states(pairs.targets, names[1] or targets, -1)
     data, held_out = choices.hold_out(data, validation, epochs, seed)
+    if batch_size is None:
+        batch_size = choices.batch_size(data, device, epochs, optimizer)
     if restarts is None:
-        restarts = 1 if model else choices.restarts(net, data, device)
+        restarts = 1 if model else choices.restarts(net, data, device, batch_size)
     task = Task(
         net,
         data,

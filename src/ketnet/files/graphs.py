@@ -13,8 +13,11 @@ from ketnet.files.binary import is_binary, read_array
 from ketnet.files.edges import named_matrix, worded_edges
 from ketnet.files.text import Lines, read_lines, read_text
 from ketnet.files.vertices import Vertex, vertex, vertex_names
+from ketnet.limits import require_memory
 from ketnet.storage.arrays import parsing
 from ketnet.storage.atomic import FilePath
+
+_BYTES_PER_EDGE = 128  # while the edges are checked and sorted
 
 
 def read_graph(source: FilePath, states: int, *, vertices: Any = None) -> Graph:
@@ -51,7 +54,9 @@ def _from_array(table: Any, states: int, names: list[Vertex] | None) -> Graph:
         _require_size(table.shape[0], states)
         if hasattr(table, "tocoo"):
             return as_graph(table, states, order=names)
+        _require_room(int(np.count_nonzero(table)))
         return Graph(states, np.argwhere(table), table[table != 0], names)
+    _require_room(len(table))
     ends, weights = np.real_if_close(table[:, :2]), table[:, 2] if table.shape[1] == 3 else None
     if not names and ends.size and ends.min() == 0 and ends.max() < states:
         return Graph(states, ends, weights)
@@ -124,6 +129,10 @@ def _from_text(lines: Lines, states: int, names: list[Vertex] | None) -> Graph:
     if edges := worded_edges(lines, known):
         return _place(*edges, states, names)
     return _from_array(lines.table()[1].numbers(), states, names)
+
+
+def _require_room(edges: int) -> None:
+    require_memory(_BYTES_PER_EDGE * edges, f"a graph of {edges:,} edges")
 
 
 def _require_size(vertices: int, states: int) -> None:

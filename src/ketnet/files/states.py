@@ -12,7 +12,6 @@ from ketnet.errors import InputError
 from ketnet.files.binary import is_binary, read_array, split_source
 from ketnet.files.spreadsheet import write_csv
 from ketnet.files.text import read_lines
-from ketnet.limits import require_memory
 from ketnet.quantum.states import as_states
 from ketnet.storage.arrays import require_unpackable
 from ketnet.storage.atomic import FilePath, atomic_write
@@ -20,7 +19,6 @@ from ketnet.storage.atomic import FilePath, atomic_write
 LAYOUTS = ("rows", "columns")
 WRITTEN_SUFFIXES = (".npy", ".npz", ".mat", ".csv", ".txt")
 
-_COPIES = 5  # of the states, while they are checked
 _PART = re.compile(r"(?<![a-z])(?:(re)(?:al)?|(im)(?:ag|aginary)?)(?![a-z])", re.IGNORECASE)
 
 
@@ -38,9 +36,7 @@ def read_states(
     if layout not in (None, *LAYOUTS):
         raise InputError(f"layout: expected one of {', '.join(LAYOUTS)}, got {layout!r}")
     array = read_array(source) if is_binary(source) else _read_text(source)
-    needed = 16 * math.prod(array.shape)
-    require_unpackable(split_source(source)[0], needed)
-    require_memory(_COPIES * needed, f"checking the states of {source}")
+    require_unpackable(split_source(source)[0], 16 * math.prod(array.shape))
     array = array.toarray() if hasattr(array, "toarray") else array
     if array.ndim < 2 or not array.size:
         return as_states(array, str(source), normalize=normalize)
@@ -104,12 +100,13 @@ def _join_parts(table: np.ndarray, header: list[str], source: str) -> np.ndarray
     order = _numbered_order(header)
     if order != sorted(order):
         table, header = table[:, order], [header[column] for column in order]
-    parts = [match.lastindex if (match := _PART.search(name)) else 0 for name in header]
+    parts = [(1 if match[1] else 2) if (match := _PART.search(name)) else 0 for name in header]
     if 2 not in parts:
         return table
     if not parts.count(1) == parts.count(2) == table.shape[1] / 2:
         raise InputError(f"{source}: expected a real and an imaginary column for each amplitude")
-    states = table[:, np.equal(parts, 1)] + 1j * table[:, np.equal(parts, 2)]
+    with np.errstate(invalid="ignore"):  # infinity is refused later, with its row
+        states = table[:, np.equal(parts, 1)] + 1j * table[:, np.equal(parts, 2)]
     size = math.isqrt(states.shape[1])
     if set(header) == set(state_columns(np.zeros((0, size, size)))):
         return states.reshape(-1, size, size)

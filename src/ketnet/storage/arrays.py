@@ -18,6 +18,8 @@ from ketnet.storage.atomic import FilePath
 FREE_BYTES = 2**27
 MOST_GROWTH = 100
 
+_COPIES = 5  # of an array, while it is converted and checked
+
 PICKLE_REFUSAL = "holds pickled Python objects, which are never loaded because they can run code"
 
 
@@ -29,7 +31,7 @@ def require_unpackable(path: FilePath, unpacked: int) -> None:
             f"{path}: {size:,} bytes would unpack to {unpacked:,} or more, over {MOST_GROWTH} "
             "times as many; if the file is sound, save it without compression"
         )
-    require_memory(unpacked, f"reading {path}")
+    require_memory(_COPIES * unpacked, f"reading {path}")
 
 
 def refuse_pickle(path: FilePath) -> None:
@@ -49,7 +51,7 @@ def parsing(path: FilePath, kind: str) -> Iterator[None]:
     """
     try:
         yield
-    except (InputError, FileNotFoundError, PermissionError, IsADirectoryError):
+    except (InputError, FileNotFoundError, PermissionError):
         raise
     except Exception as error:
         detail = str(error)[:200] or type(error).__name__
