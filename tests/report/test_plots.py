@@ -37,6 +37,14 @@ def test_curves_show_what_was_measured_and_the_identity_cost(ax):
     np.testing.assert_array_equal(lines["identity cost"], [[0, 0.75], [2, 0.77]])
 
 
+def test_the_graph_cost_has_its_own_axis_so_that_the_loss_stays_visible(ax):
+    history = {"loss": np.array([0.8, 0.3]), "graph_cost": np.array([9000.0, 4000.0])}
+    kn.plots.cost_curves(kn.Fit(None, history, "epochs", 1), ax)
+    left, right = ax.figure.axes
+    assert left.get_ylim()[1] < 1
+    np.testing.assert_array_equal(right.lines[0].get_ydata(), history["graph_cost"])
+
+
 def test_many_pairs_become_one_short_curve_that_keeps_the_worst(ax):
     values = np.random.default_rng(0).uniform(0.5, 1, 100_000)
     values[777] = 0.01

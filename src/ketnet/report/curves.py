@@ -37,13 +37,17 @@ def learning_curves(fit: Any, ax: Any = None, *, names: tuple[str, str] = ("trai
 
 
 def cost_curves(fit: Any, ax: Any = None) -> Any:
-    """Draw what a `Fit` minimised, on a logarithmic axis if it fell by orders of magnitude."""
-    curves = {
-        "loss": ("loss", BLUE, "-"),
-        "validation_loss": ("validation loss", GREEN, "-"),
-        "graph_cost": ("graph cost", PURPLE, "-"),
-    }
-    ax = _draw_history(fit, curves, "cost", style.axes(ax))
+    """Draw what a `Fit` minimised, on a logarithmic axis if it fell by orders of magnitude.
+
+    A graph cost grows with the number of edges, so it gets an axis of its own.
+    """
+    curves = {"loss": ("train", BLUE, "-"), "validation_loss": ("validation", GREEN, "-")}
+    ax = _draw_history(fit, curves, "loss", style.axes(ax))
+    if np.isfinite(fit.history.get("graph_cost", np.nan)).any():
+        right = _draw_history(fit, {"graph_cost": ("", PURPLE, "-")}, "graph cost", ax.twinx())
+        right.yaxis.label.set_color(PURPLE)
+        right.tick_params(axis="y", colors=PURPLE)
+        right.grid(False)
     values = np.concatenate([fit.history[key] for key in curves if key in fit.history])
     values = values[np.isfinite(values)]
     if len(values) and values.min() > -1e-12 and values.max() > 50 * max(values.min(), 1e-15):

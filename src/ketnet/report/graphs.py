@@ -37,10 +37,11 @@ def graph(
     if places.shape != (len(values), 2):
         raise InputError(f"positions: expected shape ({len(values)}, 2), got {places.shape}")
     ax = style.axes(ax)
-    edges, rows = (
-        style.sample(len(graph.edges), MOST_EDGES),
-        style.sample(len(values), MOST_VERTICES),
-    )
+    edges = style.sample(len(graph.edges), MOST_EDGES)
+    rows = style.sample(len(values), MOST_VERTICES)
+    squares = np.asarray(labelled, dtype=int)
+    if len(squares) <= MOST_VERTICES // 10:  # a few labels must not get lost among the others
+        rows = np.union1d(rows, squares)
     many = len(rows) + len(edges) > 600
     widths = (0.3 if many else 1.2) * (
         0.4 + 0.6 * graph.weights[edges] / graph.weights.max(initial=1e-300)
@@ -50,9 +51,10 @@ def graph(
     known = np.isfinite(values)
     lowest = min(0.9, np.floor(10 * values[known].min(initial=1)) / 10)
     size = np.clip(3200 / len(rows), 5, 300)
-    seen = np.isin(rows, labelled)
-    for members, marker, rim in ((rows[~seen], "o", 0.0), (rows[seen], "s", size**0.5 / 12)):
-        look = {"s": size, "marker": marker, "linewidths": rim, "edgecolors": INK, "zorder": 2}
+    seen = np.isin(rows, squares)
+    square = {"marker": "s", "s": max(size, 10), "linewidths": max(size**0.5 / 12, 0.5)}
+    for members, shape in ((rows[~seen], {"s": size, "linewidths": 0}), (rows[seen], square)):
+        look = {**shape, "edgecolors": INK, "zorder": 2}
         ax.scatter(*places[members[~known[members]]].T, color=FAINT, rasterized=many, **look)
         members = members[known[members]]
         dots = ax.scatter(

@@ -106,6 +106,9 @@ class Results:
             page.settings(settings)
         page.write(path)
 
+    def _exact(self, title: str) -> str:
+        return f"{title}, without noise" if self.measured else title
+
     def _add_curves(self, page: Page) -> None:
         fit = self.fit
         notes = ["The mean fidelity of the outputs with their targets."]
@@ -119,16 +122,18 @@ class Results:
         if self.fidelities:
             with page.figure("Learning curves", " ".join(notes)) as ax:
                 curves.learning_curves(fit, ax, names=self.names)
-        with page.figure("Cost", "The loss is what training minimised.") as ax:
+        caption = "The loss is what training minimised."
+        if "graph_cost" in fit.history:
+            caption += " The graph cost sums how far the outputs of neighbours are apart."
+        with page.figure("Loss", caption) as ax:
             curves.cost_curves(fit, ax)
 
     def _add_pairs(self, page: Page) -> None:
         net = self.fit.network
         if self.fidelities:
-            caption = "How near each output of the trained network is to its target"
-            caption += ", without noise." if self.measured else "."
+            caption = "How near each output of the trained network is to its target."
             rows = {"labelled": self.data.labelled, "unlabelled": self.data.unlabelled}
-            with page.figure("Fidelity per pair", caption) as ax:
+            with page.figure(self._exact("Fidelity per pair"), caption) as ax:
                 curves.fidelity_per_pair(self.fidelities, ax, rows=rows)
         caption = (
             "A and B act in turn, each for a trained time. Filled dots are inputs and outputs."
@@ -155,7 +160,7 @@ class Results:
             notes.append(f"Vertices with no path to a label: {fit.unreached:,}.")
         if fit.strategy:
             notes.append(f"Strategy: {fit.strategy}. {fit.reason}")
-        with page.figure("Graph", " ".join(notes)) as ax:
+        with page.figure(self._exact("Graph"), " ".join(notes)) as ax:
             graphs.graph(data.graph, values, data.labelled, ax)
 
     def _add_bloch_sphere(self, page: Page) -> None:
@@ -171,16 +176,20 @@ class Results:
         caption = "Each output is joined to its target. Mixed states lie inside the sphere."
         if len(outputs) < sum(map(len, self.pairs.values())):
             caption += f" A random {len(outputs)} are drawn."
-        with page.figure("Bloch sphere", caption) as ax:
+        with page.figure(self._exact("Bloch sphere"), caption) as ax:
             bloch.bloch_sphere(outputs, targets, labelled, ax)
 
     def _add_table(self, page: Page) -> None:
         rows = [
-            (name, len(values), values.mean(), np.median(values), values.min(), values.max())
+            (
+                name,
+                len(values),
+                *(round(f(values), 4) for f in (np.mean, np.median, np.min, np.max)),
+            )
             for name, values in self.fidelities.items()
         ]
         if rows:
-            title = "Fidelity without noise" if self.measured else "Fidelity"
+            title = self._exact("Fidelity")
             page.table(["pairs", "count", "mean", "median", "lowest", "highest"], rows, title)
 
 
