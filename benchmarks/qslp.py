@@ -1,14 +1,16 @@
 """The qSLP against PennyLane and scikit-learn: `python benchmarks/qslp.py [PART ...]`.
 
-The parts are `published`, `large`, `accuracy` and `devices`; the default is all of them.
+The parts are `published`, `large`, `shapes`, `accuracy` and `devices`; the default is all of them.
 """
 
 import json
 import sys
 import warnings
+from functools import partial
 
+import jax
 import numpy as np
-from harness import duration, in_process, table, timed
+from harness import best_time, duration, in_process, table, timed
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score, train_test_split
@@ -17,15 +19,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import ketnet as kn
+from ketnet.estimators import published_blobs
 
 ANGLES = np.random.default_rng(0).uniform(0, 6, 14)  # where both sides must give one loss
 
 
 def blobs(seed=0):
-    points, classes = datasets.make_blobs(
-        500, centers=[[0.2, 0.8], [0.7, 0.1]], cluster_std=0.2, random_state=5432
-    )
-    return train_test_split(points, 2 * classes - 1, random_state=seed)
+    return train_test_split(*published_blobs(), random_state=seed)
 
 
 def fit_ketnet():
@@ -39,7 +39,6 @@ def fit_ketnet():
 
 def fit_pennylane():
     """The authors' circuit and the preset's training, as one compiled function."""
-    import jax
     import jax.numpy as jnp
     import optax
     import pennylane as qml
@@ -98,7 +97,14 @@ def fit_pennylane():
 
 
 def published():
-    ours, theirs = (in_process(__file__, "--run", name) for name in ("fit_ketnet", "fit_pennylane"))
+    runs = [
+        [in_process(__file__, "--run", name) for name in ("fit_ketnet", "fit_pennylane")]
+        for _ in range(3)
+    ]
+    ours, theirs = (
+        {key: np.median([run[key] for run in side]) for key in side[0]}
+        for side in zip(*runs, strict=True)
+    )
     assert abs(ours["loss"] - theirs["loss"]) < 1e-10, "the two sides compute different losses"
     rows = [
         [name, duration(ours[key]), duration(theirs[key]), f"{theirs[key] / ours[key]:.1f}x"]
@@ -130,6 +136,33 @@ def large():
 
     rows = [row(problem, name) for problem in LARGE for name in ("qslp", "mlp")]
     table(["100,000 rows of 16 features", "model", "fit", "test accuracy", "peak memory"], rows)
+
+
+def shapes():
+    make = datasets.make_classification
+    tables = {
+        "30 rows, 5 features": make(30, 5, random_state=1),
+        "4,000 rows, 2 % positive": make(4000, 10, weights=[0.98], random_state=1),
+        "3,000 rows, 50 classes": datasets.make_blobs(3000, 6, centers=50, random_state=1),
+        "2,000 rows, 300 features": make(2000, 300, n_informative=20, random_state=1),
+        "200 rows, 2,000 features": make(200, 2000, n_redundant=300, random_state=1),
+    }
+
+    def row(name, rows, labels):
+        ours = kn.QSLPClassifier(random_state=0)
+        mlp = make_pipeline(StandardScaler(), MLPClassifier(random_state=0))
+        times = [timed(partial(model.fit, rows, labels))[0] for model in (ours, ours, mlp)]
+        times += [best_time(partial(model.predict, rows)) for model in (ours, mlp)]
+        return [name, *map(duration, times)]
+
+    rows = [row(name, *data) for name, data in tables.items()]
+    table(["table", "first fit", "second fit", "MLP fit", "predict", "MLP predict"], rows)
+
+    events = []
+    jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
+    cross_val_score(kn.QSLPClassifier(random_state=0), *make(1003, 7, random_state=1), cv=5)
+    count = sum(name.endswith("backend_compile_duration") for name in events)
+    print(f"\nCompilations in five-fold cross-validation of 1,003 rows: {count}")
 
 
 def accuracy():
@@ -184,7 +217,7 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--run"]:
         print(json.dumps(globals()[sys.argv[2]](*sys.argv[3:])))
     else:
-        parts = {part.__name__: part for part in (published, large, accuracy, devices)}
+        parts = {part.__name__: part for part in (published, large, shapes, accuracy, devices)}
         for chosen in sys.argv[1:] or parts:
             parts[chosen]()
             print()

@@ -65,6 +65,24 @@ def test_predictions_match_columns_by_name_and_stay_text(run, tmp_path):
     np.testing.assert_allclose(found.iloc[:, 1:], model.predict_proba(FRAME.iloc[:, :2]), atol=1e-9)
 
 
+def test_row_numbers_do_not_give_the_class_away(tmp_path, capsys):
+    noise = pd.DataFrame({"Id": range(160), "a": POINTS[:, 0], "b": POINTS[:, 1]})
+    noise.assign(kind=["elm"] * 80 + ["oak"] * 80).to_csv(tmp_path / "sorted.csv", index=False)
+    assert fit(tmp_path / "sorted.csv", tmp_path) == 0
+    assert summary(tmp_path)["features"] == ["a", "b"]
+    assert summary(tmp_path)["test_accuracy"] < 0.75
+    assert "['Id']" in capsys.readouterr().out
+
+
+def test_many_numbered_classes_are_known_by_the_columns_name(tmp_path):
+    FRAME.assign(kind=np.arange(160) % 24).rename(columns={"kind": "Label"}).to_csv(
+        tmp_path / "many.csv", index=False
+    )
+    assert fit(tmp_path / "many.csv", tmp_path) == 0
+    assert summary(tmp_path)["classes"] == list(range(24))
+    assert "Commonest confusions" in (tmp_path / "report.html").read_text()
+
+
 def test_regression_without_a_header(tmp_path):
     x = np.linspace(-1, 1, 160)
     np.savetxt(tmp_path / "sine.txt", np.c_[1000 * np.sin(3 * x), x])

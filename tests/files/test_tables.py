@@ -51,6 +51,8 @@ FORMS = {
     "comment": CLEAN.replace("\n3,", "\n# checked twice\n3,"),
     "pandas index": ",width,height,kind\n0,1.5,-2,oak\n1,0.25,30,elm\n2,3,4.5,oak\n",
     "R": '"width" "height" "kind"\n"1" 1.5 -2 "oak"\n"2" 0.25 30 "elm"\n"3" 3 4.5 "oak"\n',
+    "identifiers": "Id,width,height,kind,treeID\n1,1.5,-2,oak,a\n2,0.25,30,elm,b\n3,3,4.5,oak,c\n",
+    "padded with NUL": CLEAN.replace("elm", "elm\0\0"),
     "joined files": CLEAN.replace("\n3,", "\nwidth,height,kind\n3,"),
     "other spellings": CLEAN.replace("-2", "\N{MINUS SIGN}2").replace("30", "+3.0E1"),
 }
@@ -59,8 +61,8 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_forms_read_as_the_clean_file(read, form):
     table = read(FORMS[form])
-    assert [name.lower() for name in table.names] == ["width", "height", "kind"]
-    rows, labels = table.split("kind")
+    rows, labels = table.split()
+    assert [name.lower() for name in (*rows, labels.name)] == ["width", "height", "kind"]
     assert (rows.to_numpy().tolist(), labels.tolist()) == (VALUES, LABELS)
 
 
@@ -83,12 +85,25 @@ def test_columns_by_name_or_number(read):
         table.split("colour")
 
 
+def test_empty_columns_with_names_do_not_make_the_header_a_title(read):
+    table = read(CLEAN.replace("kind", "kind,,note"))
+    assert table.split(ignore=["note"])[0].to_numpy().tolist() == VALUES
+    with pytest.raises(InputError, match=r"column 'note'.*--target"):
+        table.split(ignore=["kind"])
+
+
+def test_measurements_are_not_taken_for_identifiers(read):
+    table = read("index,site id,acid,x,y\n0.5,1,1,1,a\n1.5,1,2,2,b\n2.5,2,3,3,a\n")
+    assert list(table.split()[0]) == ["index", "site id", "acid", "x"]
+
+
 @pytest.mark.parametrize(
     ("cells", "labels"),
     [
         ("-1.0e0 1.0e0", [-1, 1]),
         ("0.5 2", [0.5, 2.0]),
         ("TRUE FALSE", ["TRUE", "FALSE"]),
+        ("caf\u00e9 cafe\u0301", ["caf\u00e9"] * 2),
         ("007 7", ["007", "7"]),
         ("=1+1 #2", ["=1+1", "#2"]),
         ("9007199254740993 9007199254740992", ["9007199254740993", "9007199254740992"]),
@@ -113,6 +128,10 @@ def test_labels_keep_their_meaning(read, cells, labels):
 )
 def test_numbers(read, text, values):
     assert read(text).numbers(["x"])["x"].tolist() == values
+
+
+def test_one_column_with_decimal_commas(read):
+    assert read("x\n1,5\n2,25\n", decimal=",").numbers(["x"])["x"].tolist() == [1.5, 2.25]
 
 
 def test_what_is_ambiguous_is_asked(read):
@@ -146,7 +165,9 @@ def test_what_is_ambiguous_is_asked(read):
         (CLEAN.replace("elm", "NA"), "row 3, column 'kind'.*--task classification"),
         (CLEAN.replace("elm", "Oak"), "row 3, column 'kind': expected the spelling 'oak'"),
         ("x,y\n1,1.5\n2,oops\n3,2.5\n", "row 3, column 'y': expected a finite number"),
-        ("id,x,y\na,1,1\nb,2,0\n", "column 'id'.*--ignore"),
+        ("name,x,y\na,1,1\nb,2,0\n", "column 'name'.*--ignore"),
+        (CLEAN.replace("elm", "oak."), "row 3, column 'kind': expected the spelling 'oak'"),
+        (CLEAN.replace("kind\n", "kind\ncm,m,\n"), "row 2, column 'width': .* got 'cm'"),
         (CLEAN.replace("elm", "elm,7"), "row 3: expected 3 cells, got 4"),
         ("a b c\n1 2 3\n1 3\n4 5 6\n", "row 3: expected 3 cells, got 2"),
         ("x;y\n1,5;1\n2.5;0\n", "row 3, column 'x': expected the decimal mark ','"),
@@ -155,6 +176,8 @@ def test_what_is_ambiguous_is_asked(read):
         (CLEAN.replace("height", "width"), "'width' twice"),
         ("x\n1\n2\n", "a feature beside the target"),
         ("", "found no number"),
+        ("Title\n# 1", "found no number"),
+        ("NA,a\n1,a\n2,b\n3,b\n4,b\n", "row 1, column 1: .* got 'NA'"),
         ("width,kind\n", "found no number"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (pickle.dumps([1]), "pickled"),
@@ -192,12 +215,13 @@ def test_oversized_files_are_refused(read, tmp_path, monkeypatch):
     with zipfile.ZipFile(
         tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=6
     ) as file:
-        file.writestr("xl/sharedStrings.xml", bytes(2**27 + 1))
+        file.writestr("xl/styles.xml", b"<xf/>" * 2**18)
     with pytest.raises(InputError, match="would unpack"):
         read_table(tmp_path / "bomb.xlsx")
     monkeypatch.setenv("KETNET_MEMORY_GIB", "0.001")
-    with pytest.raises(InputError, match="bytes of memory"):
-        read(CLEAN + BODY * 5000)
+    for text in (CLEAN + BODY * 5000, "1\n" * 10_000):
+        with pytest.raises(InputError, match="bytes of memory"):
+            read(text)
 
 
 @given(

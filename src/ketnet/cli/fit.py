@@ -19,12 +19,15 @@ if TYPE_CHECKING:
     from ketnet.files.tables import Table
 
 _MOST_CLASSES = 20  # whole numbers with more values than this are taken for a quantity
+_NAMES_CLASSES = re.compile(r"(^|[ _.])(class|label|category)([ _.]?id)?$", re.IGNORECASE)
 
 Task = Literal["auto", "classification", "regression"]
 
 
-def _table_option(name: str, text: str) -> Any:
-    return typer.Option(name, help=text, rich_help_panel="Table", show_default=False)
+def _table_option(name: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(
+        name, help=text, metavar=metavar, rich_help_panel="Table", show_default=False
+    )
 
 
 def _model_option(text: str) -> Any:
@@ -35,8 +38,10 @@ Header = Annotated[
     bool | None,
     _table_option("--header/--no-header", "Whether a row names the columns, if that is unclear."),
 ]
-Decimal = Annotated[str | None, _table_option("--decimal", "The decimal mark, if it is unclear.")]
-Sheet = Annotated[str | None, _table_option("--sheet", "The sheet of an .xlsx file.")]
+Decimal = Annotated[
+    str | None, _table_option("--decimal", "The decimal mark, if it is unclear.", "MARK")
+]
+Sheet = Annotated[str | None, _table_option("--sheet", "The sheet of an .xlsx file.", "NAME")]
 
 
 def fit(
@@ -44,10 +49,13 @@ def fit(
     out: OutOption,
     target: Annotated[
         str | None,
-        _table_option("--target", "The column to predict, by name or number; else the last."),
+        _table_option(
+            "--target", "The column to predict, by name or number; else the last.", "COLUMN"
+        ),
     ] = None,
     ignore: Annotated[
-        list[str] | None, _table_option("--ignore", "A column to leave out. May be repeated.")
+        list[str] | None,
+        _table_option("--ignore", "A column to leave out. May be repeated.", "COLUMN"),
     ] = None,
     header: Header = None,
     decimal: Decimal = None,
@@ -103,6 +111,8 @@ def fit(
         f"{task.capitalize()} of {targets.name!r} from {_counted(rows.shape[1], 'column')}"
         f"{header_note}: {sum(~held)} rows to train on, {sum(held)} held out"
     )
+    if skipped := [name for name in contents.identifiers if name != targets.name]:
+        print(f"Left out, since they only tell rows apart: {skipped}")
     if task == "classification" and (lone := targets.drop_duplicates(keep=False).tolist()):
         print(f"Labels that occur only once, and may be slips: {lone[:5]}")
     checkpoint = out / CHECKPOINT
@@ -159,7 +169,8 @@ def _examples(
     """The features, the targets, and the task that they pose."""
     rows, targets = table.split(target, ignore, verbatim=task == "classification")
     if task == "auto":
-        most = max(2, min(_MOST_CLASSES, len(targets) // 2)) if targets.dtype.kind == "i" else 2
+        most = len(targets) if _NAMES_CLASSES.search(targets.name) else _MOST_CLASSES
+        most = max(2, min(most, len(targets) // 2)) if targets.dtype.kind == "i" else 2
         classes = targets.dtype.kind == "O" or targets.nunique() <= most
         task = "classification" if classes else "regression"
         if classes and targets.dtype.kind == "f":
@@ -187,7 +198,7 @@ def _held_out(targets: np.ndarray, task: str, share: float, seed: int) -> np.nda
     return held
 
 
-def predict_table(model: Any, path: Path, device: Any = None, **reading: Any) -> dict[str, Any]:
+def predict_table(model: Any, path: Path, **reading: Any) -> dict[str, Any]:
     """The columns of predictions for a table. `reading` holds the options of `read_table`."""
     from ketnet.files.tables import read_table
 
@@ -196,8 +207,8 @@ def predict_table(model: Any, path: Path, device: Any = None, **reading: Any) ->
     names = getattr(model, "feature_names_in_", None)
     rows = rows.to_numpy() if names is None else rows.set_axis(names, axis=1)
     if not hasattr(model, "classes_"):
-        return {"prediction": model.on(device).predict(rows)}
-    shares = model.on(device).predict_proba(rows)  # measured once, so the columns agree
+        return {"prediction": model.predict(rows)}
+    shares = model.predict_proba(rows)
     columns = {f"probability {label}": shares[:, i] for i, label in enumerate(model.classes_)}
     return {"prediction": model.classes_[shares.argmax(axis=1)], **columns}
 

@@ -1,5 +1,6 @@
 """Tables of features and labels, from CSV, TSV, space-separated text and `.xlsx`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from ketnet.storage.atomic import FilePath
 
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "?", "#value!", "#div/0!", "#ref!"}
 _EXACT_INTEGERS = 2**53
+_IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|index|row|n[or]\.?|#)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,20 @@ class Table:
         """The names of the columns."""
         return list(self.columns)
 
+    @property
+    def identifiers(self) -> list[str]:
+        """Columns named like `id` with a different code in each row.
+
+        In a table that is sorted by class, such a column would give the answer away.
+        """
+        return [
+            name
+            for name, cells in self.columns.items()
+            if _IDENTIFIER.fullmatch(name)
+            and len(set(cells)) == len(cells)
+            and not any(self.decimal in cell and is_number(cell) for cell in cells)
+        ]
+
     def find(self, name: str | int) -> str:
         """The column of that name, in any letter case, or of that number, counted from 1."""
         if (name := str(name)) in self.columns:
@@ -65,7 +81,8 @@ class Table:
         cells = self.columns[name := self.find(name)]
         counts = Counter(cells)
         if "" in counts:
-            raise self._error(name, cells.index(""), "a label")
+            hint = "; name another column with --target" * (len(counts) == 1)
+            raise self._error(name, cells.index(""), "a label", hint)
         numeric = [cell for cell in counts if is_number(cell) and not _is_code(cell)]
         mostly = 2 * sum(counts[cell] for cell in numeric) > len(cells)
         if len(numeric) == len(counts) or (mostly and not verbatim):
@@ -85,15 +102,18 @@ class Table:
     def split(
         self, target: str | int | None = None, ignore: Iterable[str] = (), *, verbatim: bool = False
     ) -> tuple[pd.DataFrame, pd.Series]:
-        """Features and targets. The target is the last column that is not ignored, unless named."""
-        ignored = [self.find(name) for name in ignore]
+        """Features and targets, without the `identifiers` and the columns to `ignore`.
+
+        The target is the last of the other columns, unless it is named.
+        """
+        ignored = [*self.identifiers, *map(self.find, ignore)]
         kept = [name for name in self.names if name not in ignored]
         target = self.find(target) if target is not None else (kept or self.names)[-1]
         features = [name for name in kept if name != target]
         if not features:
-            raise InputError(f"{self.source}: expected a feature beside the target {target!r}")
-        labels = self.labels(target, verbatim=verbatim)
-        return self.numbers(features), pd.Series(labels, name=target, dtype=labels.dtype)
+            raise InputError(f"{self.source}: expected a feature beside the target {target[:40]!r}")
+        rows, labels = self.numbers(features), self.labels(target, verbatim=verbatim)
+        return rows, pd.Series(labels, name=target, dtype=labels.dtype)
 
     def _numbers(self, name: str) -> np.ndarray:
         cells = self.columns[name]
@@ -152,8 +172,8 @@ def read_table(
     """
     if decimal is not None and decimal not in SPELLINGS:
         raise InputError(f"decimal: expected '.' or ',', got {decimal!r}")
-    rows, delimiter = read_rows(path, sheet)
-    layout = find_layout(rows, str(path), header)
+    rows, delimiter = read_rows(path, sheet, decimal)
+    layout = find_layout(rows, str(path), header, delimiter)
     if not layout.body:
         raise InputError(f"{path}: expected rows of data under the header, got none")
     places, cells = zip(*layout.body, strict=True)
@@ -167,12 +187,12 @@ def read_table(
     columns: dict[str, Sequence[str]] = {}
     leading = True
     for name, column in zip_longest(layout.header or (), zip_longest(*cells, fillvalue="")):
-        if not name and not any(column):
+        if not name and not any(column or ()):
             continue
         names_rows = leading and layout.header and name in ("", "Unnamed: 0")
         leading = False
         if name in columns:
-            raise InputError(f"{path}: expected distinct column names, got {name!r} twice")
+            raise InputError(f"{path}: expected distinct column names, got {name[:40]!r} twice")
         if not names_rows:
             columns[name or f"column {len(columns) + 1}"] = column or ("",) * len(cells)
     decimal = decimal or decimal_mark(layout, str(path), delimiter)

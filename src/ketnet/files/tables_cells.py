@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from ketnet.errors import InputError
 from ketnet.files.text import read_text
 from ketnet.limits import require_memory
-from ketnet.storage.arrays import parsing, require_unpackable
+from ketnet.storage.arrays import MOST_GROWTH, parsing
 from ketnet.storage.atomic import FilePath
 
 #: The layout of a table is judged from this many rows at its top.
@@ -21,7 +22,8 @@ SAMPLE_ROWS = 200
 
 _DELIMITERS = "\t;|, "
 _SHEET_ROWS = 2**20
-_BYTES_PER_CELL = 100
+_BYTES_PER_CELL, _BYTES_PER_ROW, _BYTES_PER_XML = 100, 300, 32
+_SMALL_PART = 2**20  # bytes of a workbook's part that may be compressed to any degree
 _GROUP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}{other}]"
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -56,7 +58,9 @@ def is_number(cell: str) -> bool:
     return cell.lower() in _TRUTH or any(form.fullmatch(cell) for form in SPELLINGS.values())
 
 
-def read_rows(path: FilePath, sheet: str | None) -> tuple[list[Row], str | None]:
+def read_rows(
+    path: FilePath, sheet: str | None, decimal: str | None
+) -> tuple[list[Row], str | None]:
     """The rows of a file, and its delimiter, which is None for a workbook."""
     suffix = Path(path).suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
@@ -65,11 +69,20 @@ def read_rows(path: FilePath, sheet: str | None) -> tuple[list[Row], str | None]
         return _workbook_rows(path, sheet), None
     if sheet is not None:
         raise InputError(f"sheet: only an .xlsx file has sheets, but the table is {path}")
-    text = read_text(path)
+    text = _composed(read_text(path))
     lines = (line for line in io.StringIO(text) if line.strip(_DELIMITERS + "\n"))
     sample = list(itertools.islice(lines, SAMPLE_ROWS))
-    delimiter = max(_DELIMITERS, key=lambda mark: _fitness(sample, mark))
+    # Only inside quotation marks can a comma be the decimal mark of a comma-separated file.
+    marks = _DELIMITERS.replace(",", "") if decimal == "," and '"' not in text else _DELIMITERS
+    delimiter = max(marks, key=lambda mark: _fitness(sample, mark))
+    cells = text.count(delimiter) if delimiter != " " else 0  # spaces also pad
+    require_memory(_BYTES_PER_CELL * cells + _BYTES_PER_ROW * text.count("\n"), f"reading {path}")
     return list(_text_rows(io.StringIO(text), delimiter, str(path))), delimiter
+
+
+def _composed(text: str) -> str:
+    """Text that looks the same is made the same: accents are joined, and padding NULs dropped."""
+    return unicodedata.normalize("NFC", text.replace("\0", ""))
 
 
 def _fitness(lines: list[str], delimiter: str) -> tuple[float, int]:
@@ -114,10 +127,7 @@ def _workbook_rows(path: FilePath, name: str | None) -> list[Row]:
 
     with parsing(path, "an .xlsx file"), open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
-        members = zipfile.ZipFile(file).infolist()
-        if any(member.compress_type > zipfile.ZIP_DEFLATED for member in members):
-            raise ValueError("spreadsheets do not compress in this way")
-        require_unpackable(path, sum(member.file_size for member in members))
+        _check_parts(zipfile.ZipFile(file).infolist(), path)
         sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
         titles = [sheet.title for sheet in sheets]
         if name is not None:
@@ -129,6 +139,19 @@ def _workbook_rows(path: FilePath, name: str | None) -> list[Row]:
             f"{path}: several sheets hold numbers ({_listed(list(tables))}); choose with --sheet"
         )
     return next(iter(tables.values()), [])
+
+
+def _check_parts(parts: list[zipfile.ZipInfo], path: FilePath) -> None:
+    """XML takes many times its size once parsed, so the limits are tighter than for arrays."""
+    for part in parts:
+        if part.compress_type > zipfile.ZIP_DEFLATED:
+            raise ValueError("spreadsheets do not compress in this way")
+        if part.file_size > max(_SMALL_PART, MOST_GROWTH * part.compress_size):
+            raise InputError(
+                f"{path}: {part.compress_size:,} bytes of it would unpack to {part.file_size:,}, "
+                f"over {MOST_GROWTH} times as many; if the table is sound, save it as .csv"
+            )
+    require_memory(_BYTES_PER_XML * sum(part.file_size for part in parts), f"reading {path}")
 
 
 def _holds_numbers(rows: list[Row]) -> bool:
@@ -144,14 +167,15 @@ def _sheet_rows(sheet: Any, path: FilePath) -> list[Row]:
             raise ValueError(f"a sheet has at most {_SHEET_ROWS} rows")
         if place % 64 == 0:
             require_memory(_BYTES_PER_CELL * cells, f"reading {path}")
-        if row := _trimmed("" if value is None else str(value) for value in values):
+        if row := _trimmed("" if value is None else _composed(str(value)) for value in values):
             rows.append(Row(place, row))
     return rows
 
 
 def folded(name: str) -> str:
-    """A name without its letter case and its spacing."""
-    return " ".join(name.casefold().replace("_", " ").split())
+    """A name without its letter case, its letters' width, its spacing and a final full stop."""
+    letters = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+    return " ".join(letters.replace("_", " ").split())
 
 
 def find(name: str, names: Sequence[str], what: str) -> int:

@@ -15,20 +15,16 @@ class Layout(NamedTuple):
     numeric: list[int]
 
 
-def find_layout(rows: list[Row], source: str, header: bool | None) -> Layout:
+def find_layout(rows: list[Row], source: str, header: bool | None, delimiter: str | None) -> Layout:
     """Part the titles, the header and the data. No row that could be data is dropped."""
     sample = rows[:SAMPLE_ROWS]
-    numbered = [row for row in sample if any(map(is_number, row.cells))]
+    numbered = [row for row in sample if any(map(is_number, row.cells)) and not _is_remark(row)]
     if not numbered:
         raise InputError(f"{source}: expected a table with columns of numbers, but found no number")
     lower = numbered[len(numbered) // 2 :]  # titles are at the top
     width = Counter(len(row.cells) for row in lower).most_common(1)[0][0]
     votes = Counter(i for row in lower for i, cell in enumerate(row.cells) if is_number(cell))
     numeric = sorted(i for i, count in votes.items() if 2 * count >= max(votes.values()))
-    labels = {
-        i: {row.cells[i] for row in lower if i < len(row.cells) and row.cells[i]}
-        for i in set(range(width)) - set(numeric)
-    }
 
     def tally(cells: list[str]) -> tuple[int, int]:
         found = [is_number(cells[i]) for i in numeric if i < len(cells) and cells[i]]
@@ -47,12 +43,17 @@ def find_layout(rows: list[Row], source: str, header: bool | None) -> Layout:
         return full and words > 0 and (bool(header) or (words > numbers and not has_label(cells)))
 
     start = next((i for i, row in enumerate(sample) if is_data(row)), rows.index(lower[0]))
+    labels = {
+        i: {row.cells[i] for row in sample[start:] if is_data(row) and row.cells[i]}
+        for i in set(range(width)) - set(numeric)
+    }
     top = max((i for i in range(start) if is_header(rows[i])), default=None)
     if top is not None and not _is_comment(rows[top]):
         # Of two headers in a row the second may be faulty data, which must not pass unseen.
         while top and _follows(rows[top - 1], rows[top]) and is_header(rows[top - 1]):
             top -= 1
-    if top is not None and (names := _names(rows[top], rows[start:])) and header is not False:
+    names = None if top is None else _names(rows[top], rows[start:], delimiter)
+    if top is not None and names and header is not False:
         return Layout(names, _data(rows[top + 1 :], rows[top]), numeric)
     for earlier in range(start):
         numbers, words = tally(rows[earlier].cells)
@@ -90,12 +91,13 @@ def _uncommented(cells: list[str]) -> list[str]:
     return [cells[0].removeprefix("# "), *cells[1:]]
 
 
-def _names(row: Row, body: list[Row]) -> list[str] | None:
+def _names(row: Row, body: list[Row], delimiter: str | None) -> list[str] | None:
     """A header's names, or None for a line of more words than there are columns: a title."""
     width = max(len(row.cells) for row in body)
     cells = _uncommented(row.cells)
     cells = cells[1:] if cells[0] == "#" and len(cells) > width else cells
-    return cells if len(cells) <= width + 1 else None
+    spare = delimiter != " " and row.place + 1 == body[0].place  # names of empty columns
+    return cells if spare or len(cells) <= width + 1 else None
 
 
 def _data(rows: list[Row], header: Row | None) -> list[Row]:

@@ -17,8 +17,13 @@ from ketnet.report.page import Page
 from ketnet.report.style import BLUE, COLOURS, GREY, INK, ORANGE, plain
 
 _MOST_POINTS = 1500
-_MOST_CLASSES = 20
+_MOST_CLASSES, _MOST_TICKS = 20, 13
 _GRID = 240
+_LOSSES = {
+    "log": "Cross-entropy",
+    "square": "Squared error",
+    "gaussian": "Log of the squared error",
+}
 
 
 class Part(NamedTuple):
@@ -82,9 +87,7 @@ def table_page(
             _curve(ax, model.history_[f"{name}_{key}"], colour, name)
         ax.set(ylabel=measure, ylim=(max(ax.get_ylim()[0], -0.05), 1.02))
         ax.legend(loc="lower right")
-    with page.figure(
-        "Loss", f"The {model.loss} loss on the training rows, with its penalty."
-    ) as ax:
+    with page.figure("Loss", f"{_LOSSES[model.loss]} on the training rows, plus a penalty.") as ax:
         _curve(ax, model.history_["loss"], BLUE, "loss")
         ax.set_ylabel("loss")
     if not classifier:
@@ -137,6 +140,7 @@ def _residuals(ax: Any, part: Part) -> None:
     ax.axhline(0, color=GREY, linewidth=1)
     ax.scatter(predicted, targets - predicted, s=16, color=BLUE, alpha=0.7, linewidths=0)
     ax.set(xlabel=f"predicted {_label(targets.name)}", ylabel="residual")
+    ax.locator_params(axis="x", nbins=5)
 
 
 def _confusion(ax: Any, part: Part, classes: np.ndarray) -> None:
@@ -181,9 +185,11 @@ def _regions(ax: Any, model: Any, part: Part) -> None:
         *rows.to_numpy().T, c=values, s=20, edgecolors="white", linewidths=0.5, **look
     )
     bar = ax.figure.colorbar(dots, label=_label(targets.name), fraction=0.04)
-    if is_classifier(model) and count <= _MOST_CLASSES:
-        bar.set_ticks(range(count), labels=[_label(label, 16) for label in model.classes_])
+    if is_classifier(model):
+        ticks = range(0, count, -(-count // _MOST_TICKS))
+        bar.set_ticks(ticks, labels=[_label(model.classes_[tick], 16) for tick in ticks])
     ax.set(xlabel=_label(rows.columns[0]), ylabel=_label(rows.columns[1]))
+    ax.locator_params(axis="x", nbins=5)
     ax.grid(False)
 
 
