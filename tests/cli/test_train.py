@@ -13,7 +13,7 @@ import ketnet as kn
 from ketnet.cli import choices, main
 
 TRAIN = "train --inputs a.npz:x --targets a.npz:y --out run"
-SMALL = f"{TRAIN} --network can --restarts 1"
+SMALL = f"{TRAIN} --network CAN --restarts 1"
 RESULTS = {"model.npz", "history.csv", "summary.json", "report.html"}
 
 

@@ -7,7 +7,7 @@ import typer
 
 def _group(panel: str) -> Any:
     def option(text: str, metavar: str | None = None) -> Any:
-        return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
+        return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, case_sensitive=False)
 
     return option
 
