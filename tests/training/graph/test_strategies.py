@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
@@ -19,6 +20,7 @@ from ketnet.training.graph import (
     Propagate,
     guess_targets,
 )
+from ketnet.training.train import shape_key
 
 NET = kn.CanDQNN([3, 1], seed=0)
 TRAIN, TEST = kn.datasets.connected_line(8, labelled=[1, 4, 7], seed=0)
@@ -88,6 +90,40 @@ def test_the_graph_cost_uses_weights_and_drops_directions():
     np.testing.assert_allclose(gammas(result), -0.3)
 
 
+def test_the_graph_cost_and_its_gradient_are_right_on_many_edges():
+    rng = np.random.default_rng(0)
+    weights = np.triu(rng.random((120, 120)), 1)  # 7,140 edges
+    data, _ = kn.datasets.on_graph(weights, kn.random_states(1, 120, rng), 120, qubits=3)
+    direction, gamma = rng.standard_normal(NET.parameters.shape), -1e-3
+
+    def loss(step):
+        net = NET.with_parameters(NET.parameters + step * direction)
+        outputs = np.asarray(net(data.inputs))
+        overlaps = np.einsum("ni,nij,nj->n", data.targets.conj(), outputs, data.targets).real
+        return 1 - overlaps.mean() - gamma * graph_cost(net, data)
+
+    slope = (loss(1e-5) - loss(-1e-5)) / 2e-5
+    train = partial(kn.train, NET, data, strategy=Constant(gamma), optimizer=optax.sgd)
+    whole = train(epochs=1, learning_rate=1)
+    assert whole.history["loss"][0] == pytest.approx(loss(0))
+    assert (NET.parameters - whole.network.parameters) @ direction == pytest.approx(slope)
+    # Fourteen tiny steps on batches go through all edges twice, and add up to the same gradient.
+    moved = train(epochs=7, learning_rate=1e-7, batch_size=60).network.parameters
+    assert (NET.parameters - moved) @ direction / 14e-7 == pytest.approx(slope, rel=0.01)
+
+
+def test_the_default_gamma_does_not_depend_on_the_scale_of_the_weights():
+    heavy = with_graph(Graph(8, TRAIN.graph.edges, 1000 * TRAIN.graph.weights))
+    np.testing.assert_allclose(*(fit(Constant(), x).history["loss"] for x in (TRAIN, heavy)))
+    np.testing.assert_allclose(gammas(fit(Constant(), kn.datasets.connected_clusters()[0])), -0.5)
+
+
+def test_large_graphs_with_a_few_edges_more_share_a_compilation():
+    rings = [nx.cycle_graph(40), nx.path_graph(40)]
+    tasks = [kn.Task(NET, kn.datasets.on_graph(ring, qubits=3)[0]) for ring in rings]
+    assert shape_key(tasks[0]) == shape_key(tasks[1])
+
+
 def test_delayed_normalises_the_graph_cost_when_it_starts():
     result = fit(Delayed(5))
     gamma = -1 / (2 * result.history["graph_cost"][5])
@@ -95,6 +131,7 @@ def test_delayed_normalises_the_graph_cost_when_it_starts():
     plain = fit(Ignore()).history["train_fidelity"]
     np.testing.assert_allclose(result.history["train_fidelity"][:6], plain[:6])
     assert np.flatnonzero(abs(gammas(fit(Delayed()))) > 1e-9)[0] == 6
+    assert "too late" in fit(Delayed(12)).reason
 
 
 def test_alternating_switches_the_normalised_graph_cost():

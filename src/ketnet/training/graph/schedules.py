@@ -39,12 +39,16 @@ class Ignore(Strategy):
 class Constant(Strategy):
     """Add the graph cost with a fixed weight `gamma <= 0` (6.7).
 
-    The cost is a sum over the edges, so a larger graph needs a `gamma` nearer to 0.
+    The cost is a sum over the edges, so a `gamma` that suits a small graph forces all outputs of a
+    large one to be equal. The default is -5.5 over the sum of the edge weights, which is the
+    thesis's -0.5 on its 11-edge clusters.
     """
 
-    gamma: float = -0.5
+    gamma: float | None = None
 
     def __post_init__(self) -> None:
+        if self.gamma is None:
+            return
         if not isinstance(self.gamma, Real) or not -math.inf < self.gamma <= 0:
             raise InputError(
                 f"gamma: expected a finite number of at most 0, got {self.gamma!r} "
@@ -52,8 +56,11 @@ class Constant(Strategy):
             )
 
     def plan(self, task: Task, trials: Sequence[Fit]) -> Plan:
-        reason = f"The graph cost had the weight gamma = {self.gamma:g}, as asked."
-        return plan_for(task, "constant", reason, Schedule(gamma=float(self.gamma)))
+        assert task.data.graph is not None
+        total = task.data.graph.weights.sum() or 1
+        gamma = float(-5.5 / total if self.gamma is None else self.gamma)
+        reason = f"The graph cost had the weight gamma = {gamma:.3g}."
+        return plan_for(task, "constant", reason, Schedule(gamma=gamma))
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,8 @@ class Delayed(Strategy):
         halfway = 250 if task.epochs is None else task.epochs // 2
         start = halfway if self.start is None else int(self.start)
         reason = f"The normalised graph cost counted from epoch {start} on, as asked."
+        if task.epochs is not None and start >= task.epochs:
+            reason = f"The graph cost was due from epoch {start} on, too late to count."
         return plan_for(task, "delayed", reason, Schedule(normalised=True, start=start))
 
 
