@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +33,12 @@ class Case(NamedTuple):
     runs: int = 1
     whole: bool = False
 
+    @property
+    def rounds(self):
+        return 5 if self.whole else 2 if sum(self.widths) < 8 else 1
 
+
+UNEQUAL = (5, 4, 3), (3, 4, 5), (3, 5, 4), (3, 6, 3), (2, 8, 2), (5, 2, 5), (5, 5, 2), (7, 5)
 WIDE = (*FUSED, "TensorCircuit-NG", "Qulacs")
 CASES = {
     "CAN 3-1, graph cost": Case("can", (3, 1), 500, 5, 10, graph=True),
@@ -45,11 +51,10 @@ CASES = {
     "QAOA 2-2": Case("qaoa", (2, 2), 500, 3, 10, FUSED),
     "100 runs of CAN 3-1, graph cost": Case("can", (3, 1), 500, 4, 8, graph=True, runs=100),
     "CAN 4-4-4": Case("can", (4, 4, 4), 200, 50, 100, WIDE),
-    "CAN 5-4-3": Case("can", (5, 4, 3), 200, 30, 60, WIDE),
-    "CAN 3-4-5": Case("can", (3, 4, 5), 200, 30, 60, WIDE),
-    "CAN 3-6-3": Case("can", (3, 6, 3), 200, 30, 60, WIDE),
-    "CAN 5-2-5": Case("can", (5, 2, 5), 200, 30, 60, WIDE),
-    "CAN 7-5": Case("can", (7, 5), 200, 30, 60, WIDE),
+    **{
+        f"CAN {'-'.join(map(str, widths))}": Case("can", widths, 200, 30, 60, WIDE)
+        for widths in UNEQUAL
+    },
     "CAN 6-6-6": Case("can", (6, 6, 6), 50, 500, 1000, (*FUSED, "Qulacs")),
     "whole process, CAN 3-1, graph cost": Case("can", (3, 1), 500, 2, 4, graph=True, whole=True),
 }
@@ -113,7 +118,8 @@ def measure(contender, name, file):
         problem = {"kind": case.kind, "widths": case.widths, **np.load(file)}
         train = PEERS[contender](problem, epochs)
     first, losses = timed(train)
-    warm = 0 if case.whole else best_time(train, int(np.clip(20 / first, 1, 7)))
+    repeats = int(np.clip(2 / timed(train)[0], 1, 200)) if not case.whole else 0
+    warm = best_time(train, repeats) if repeats else 0
     step = warm / epochs / case.runs
     print(json.dumps({"step": step, "compile": first - warm, "losses": losses[:, :5].tolist()}))
 
@@ -122,31 +128,32 @@ def compare(name, folder):
     """A row of the table."""
     case, file, results = CASES[name], Path(folder) / "problem.npz", {}
     np.savez(file, **as_problem(tasks(case)))
-    for contender in ("ketnet", *case.peers):
+    # Contenders take turns, so that a slow minute of the machine does not decide.
+    for contender in ("ketnet", *case.peers) * case.rounds:
         try:
-            tries = [
-                in_process(__file__, "--one", contender, name, file) for _ in range(1 + case.whole)
-            ]
+            result = in_process(__file__, "--one", contender, name, file)
         except subprocess.CalledProcessError:
             if contender == "ketnet":
                 raise
             print(f"{name}: {contender} did not finish", file=sys.stderr)
             continue
-        result = results[contender] = min(tries, key=lambda result: result["seconds"])
         result["time"] = result["seconds" if case.whole else "step"]
+        results[contender] = min(result, results.get(contender, result), key=itemgetter("time"))
         losses = np.array(result["losses"])
         ours = np.array(results["ketnet"]["losses"])[:, : losses.shape[1]]
         np.testing.assert_allclose(losses, ours, atol=1e-6, err_msg=f"{name}: {contender}")
         print(f"{name}: {contender} {duration(result['time'])}", file=sys.stderr)
     ours = results.pop("ketnet")
     fastest, peer = min(results.items(), key=lambda item: item[1]["time"])
+    native = [result["time"] for contender, result in results.items() if contender not in FUSED]
     return [
         name,
         duration(ours["time"]),
         f"{duration(peer['time'])}, {fastest}",
         f"**{peer['time'] / ours['time']:.1f}x**",
         f"{case.must}x / {case.aim}x",
-        f"{ours['compile']:.1f} s / {max(0, peer['compile']):.1f} s",
+        f"{min(native) / ours['time']:.1f}x" if native else "",
+        "" if case.whole else f"{ours['compile']:.1f} / {max(0, peer['compile']):.1f}",
         f"{ours['peak_mb']:.0f} / {peer['peak_mb']:.0f}",
     ]
 
@@ -183,8 +190,8 @@ def main(words):
 
     with tempfile.TemporaryDirectory() as folder:
         rows = [compare(name, folder) for name in CASES if wanted(name)]
-    headers = ["work", "ketnet", "fastest peer", "ratio", "must / aim"]
-    table([*headers, "compiling: ours / peer", "peak MB: ours / peer"], rows)
+    headers = ["work", "ketnet", "fastest peer", "ratio", "must / aim", "against built-in gates"]
+    table([*headers, "compiling, s: ours / peer", "peak MB: ours / peer"], rows)
     if wanted("CAN 8-8-8"):
         result = in_process(__file__, "--widest")
         print(

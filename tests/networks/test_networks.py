@@ -32,7 +32,12 @@ def drawn_networks():
     for kind, depths in (kn.CanDQNN, [2, 3, 5]), (kn.UnitaryDQNN, [2, 4]), (kn.QAOA, [2, 2]):
         for depth in depths:
             yield kind(random.integers(1, 4, depth), seed=random, start="thesis")
-    yield from (kn.CanDQNN([2] * 7), kn.CanDQNN([6, 1, 2]), kn.QAOA([1, 3], layers=3))
+    yield from (
+        kn.CanDQNN([2] * 7),
+        kn.CanDQNN([6, 1, 2]),
+        kn.CanDQNN([2, 6, 1]),
+        kn.QAOA([1, 3], layers=3),
+    )
 
 
 @pytest.mark.parametrize("net", list(drawn_networks()), ids=repr)

@@ -126,6 +126,10 @@ def _mix(layer: Layer, matrices: Array) -> Array:
 
 
 def _overlaps(layers: Sequence[Layer], states: Array, kets: Array) -> Array:
+    if len(layers) == 2 and states.ndim == 2:
+        amplitudes = layers[1].project_after(layers[0], states, kets)
+        if amplitudes is not None:
+            return (amplitudes**2).sum(axis=(1, 2))
     last, state = layers[-1], _forward(layers[:-1], states).compact()
     count, rows = state.rows.shape[:2]
     inputs, _, discarded = last.sizes

@@ -73,6 +73,29 @@ class GridLayer(Layer):
         pushed = pushed.reshape(count, -1, *pushed.shape[2:])
         return planar.inner(pushed, self._pull_rows(targets, split).swapaxes(1, 2))
 
+    def project_after(self, before: Layer, kets: Array, targets: Array) -> Array | None:
+        """Meet inside a wide hidden layer, so that its whole state is never formed.
+
+        The kets go forward through its first qubits, in both layers, and the targets backward
+        through the others.
+        """
+        (inputs, hidden, _), outputs, count = before.sizes, self.sizes.outputs, len(kets)
+        if not isinstance(before, GridLayer) or hidden < max(64, inputs * max(inputs, outputs)):
+            return None
+        split = len(before.gates) // 2 + 1
+        first, tail = (
+            GridLayer(gates=gates, sizes=Sizes(inputs, 1 << len(gates), inputs))
+            for gates in jnp.split(before.gates, [split])
+        )
+        pushed = self._head(split).push_many(first.push_many(kets).reshape(-1, 2 << split))
+        pushed = pushed.reshape(count, inputs, -1, 2 * outputs).swapaxes(1, 2)
+        rest = hidden >> split
+        pulled = self._pull_rows(targets, split).reshape(count, rest, rest, 2, outputs)
+        pulled = Layer.pull(tail, pulled.transpose(0, 2, 4, 3, 1).reshape(-1, 2 * rest))
+        pulled = pulled.reshape(count, rest, outputs, inputs, 2, inputs).transpose(0, 1, 3, 5, 4, 2)
+        pulled = pulled.reshape(count, -1, inputs, 2 * outputs)
+        return planar.inner(*sorted([pulled, pushed], key=lambda x: -x.size))
+
     def _head(self, split: int, *, gates: bool = True) -> _Head:
         sizes = Sizes(1 << split, self.sizes.outputs, 1 << split)
         return _Head(gates=self.gates[:, :split] if gates else None, sizes=sizes)

@@ -74,6 +74,10 @@ class Layer(Tree):
         amplitudes = count * kets * self.sizes.discarded * self.sizes.outputs
         return self.push_many_cost(count * kets) + amplitudes * MOVE
 
+    def project_after(self, before: "Layer", kets: Array, targets: Array) -> Array | None:
+        """`project` for kets that pass `before` first, if the two layers have a shortcut."""
+        return None
+
     def _kraus_cost(self, count: int) -> float:
         inputs, outputs, discarded = self.sizes
         entries = inputs * outputs * discarded

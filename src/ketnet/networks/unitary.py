@@ -19,7 +19,7 @@ from ketnet.quantum.linalg import expi, from_paulis, logi, to_paulis
 from ketnet.quantum.random import random_unitary
 from ketnet.quantum.states import adjoint, as_array
 
-_SERIES = 32  # up to this input dimension, training takes exponentials by their series
+_SERIES = 64  # up to this input dimension, training takes exponentials by their series
 
 
 class UnitaryDQNN(Network):
