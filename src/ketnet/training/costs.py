@@ -114,9 +114,11 @@ class StateCost(Objective):
         if self.schedule is None:
             return None
         # The edges are in random order, and padded with weights of 0 to whole batches.
-        parts = (jnp.reshape(x, (step.parts, -1))[step.part] for x in self.edges)
-        batch = Edges(*parts)
-        return batch._replace(weights=batch.weights * step.parts)
+        count = len(self.edges.left)
+        size = _edges_a_step(count, step.parts, len(step.rows))
+        taken = ((step.epoch * step.parts + step.part) * size + jnp.arange(size)) % count
+        batch = Edges(*(jnp.asarray(x)[taken] for x in self.edges))
+        return batch._replace(weights=batch.weights * count / size)
 
     def _pays_for_edges(self, epoch: int, whole: bool) -> bool:
         """Whether the graph cost counts at this epoch, or sets gamma for later ones."""
@@ -161,7 +163,8 @@ class StateCost(Objective):
             rows, edges = pairs.rows, self.edges if graph else None
             if not whole:
                 rows = np.arange(self.size)[:batch_size] if rows is None else rows[:batch_size]
-                edges = edges and Edges(*(x[: len(x) // parts] for x in edges))
+                size = _edges_a_step(len(edges.left), parts, len(rows)) if edges else 0
+                edges = edges and Edges(*(x[:size] for x in edges))
             requests.append(Request(pairs.probe, rows, edges, gradient, times))
         looks = sum(epoch % self.watch_every == 0 or epoch == epochs for epoch in entries)
         return requests + [
@@ -176,6 +179,11 @@ class StateCost(Objective):
 
     def memory(self, net: Any) -> int:
         return self.footprint
+
+
+def _edges_a_step(count: int, parts: int, batch_size: int) -> int:
+    """An epoch takes all edges, unless they would swamp its batches. Then they take turns."""
+    return min(count // parts, max(batch_size, 1024))
 
 
 def _active(schedule: Schedule, epoch: Any) -> Any:
