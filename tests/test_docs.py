@@ -28,7 +28,7 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example(path, capsys):
-    runpy.run_path(path, run_name="__main__")
+    runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out.strip()
 
 

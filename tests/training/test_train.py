@@ -147,7 +147,13 @@ def test_an_own_loss_needs_no_targets():
 
 
 @pytest.mark.parametrize(
-    "options", [{"epochs": 60}, {"restarts": 2}, {"epochs": 60, "batch_size": 3}]
+    "options",
+    [
+        {"epochs": 60},
+        {"restarts": 2},
+        {"epochs": 60, "batch_size": 3},
+        {"epochs": 60, "optimizer": optax.noisy_sgd(0.1, key=0)},
+    ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(options, tmp_path, short_chunks):
     saved = options | {"checkpoint": tmp_path / "checkpoint.npz"}

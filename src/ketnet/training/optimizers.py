@@ -54,7 +54,7 @@ class _Optax(Rule):
         return optax.with_extra_args_support(made)
 
     def start(self, net: Any, rate: Array) -> tuple[Any, Any]:
-        return net.parameters, self._transformation(rate).init(net.parameters)
+        return net.parameters, _as_numbers(self._transformation(rate).init(net.parameters))
 
     def network(self, net: Any, variables: Any) -> Any:
         return net.replace(parameters=variables, training=True)
@@ -62,10 +62,13 @@ class _Optax(Rule):
     def update(
         self, variables: Any, state: Any, rate: Array, loss: Array, gradient: Any, cost: Any
     ) -> tuple[Any, Any]:
-        change, state = self._transformation(rate).update(
+        made = self._transformation(rate)
+        if self.optimizer is not optax.adam:
+            state = jax.tree.map(_as_key_like, state, jax.eval_shape(made.init, variables))
+        change, state = made.update(
             gradient, state, variables, value=loss, grad=gradient, value_fn=cost
         )
-        return variables + change, state
+        return variables + change, _as_numbers(state)
 
     def finish(self, net: Any, variables: Any) -> Any:
         ready = isinstance(variables, Array)
@@ -89,7 +92,17 @@ class _Optax(Rule):
             return jnp.cos(point).sum()
 
         point, rate = jnp.array([0.5, 2.0]), jnp.array(0.1)
-        return jax.lax.scan(step, (point, self._transformation(rate).init(point)), length=8)[1]
+        state = _as_numbers(self._transformation(rate).init(point))
+        return jax.lax.scan(step, (point, state), length=8)[1]
+
+
+# Some optimisers hold a random key, which NumPy can neither stack nor save.
+_as_numbers = optax.tree_utils.tree_unwrap_random_key_data
+
+
+def _as_key_like(leaf: Any, like: Any) -> Any:
+    is_key = jnp.issubdtype(like.dtype, jax.dtypes.prng_key)
+    return jax.random.wrap_key_data(leaf) if is_key else leaf
 
 
 class _Perceptrons(Network):
