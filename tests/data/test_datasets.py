@@ -84,6 +84,10 @@ def test_the_shapes_hold_at_every_size(size):
     assert all(len(part.edges) == len(part) * (len(part) - 1) // 2 for part in parts)
 
 
+def test_random_inputs_grow_with_the_graph_up_to_six_qubits():
+    assert [datasets.connected_line(n)[0].inputs.shape[1] for n in (8, 9, 10_000)] == [8, 16, 64]
+
+
 def test_the_test_set_holds_the_hidden_targets():
     whole, _ = datasets.connected_line(8, 8, seed=3)
     train, test = datasets.connected_line(8, [5, 0], seed=3)
@@ -98,6 +102,8 @@ def test_states_go_on_named_vertices_by_name():
     assert [train.graph.names[row] for row in train.labelled] == [1, 2]
     np.testing.assert_array_equal(train.targets, [[1, 0], [0, 1]])
     np.testing.assert_array_equal(test.targets, [[0.6, 0.8]])
+    masked, _ = datasets.on_graph(nx.path_graph([3, 1, 2]), targets, [False, True, True])
+    np.testing.assert_array_equal(masked.labelled, train.labelled)
     with pytest.raises(kn.InputError, match="order="):
         datasets.on_graph(nx.path_graph([3, 1, 2]), list(targets.values()), labelled=1)
 

@@ -2,6 +2,7 @@ import pickle
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -35,6 +36,11 @@ FORMS = {
     "lower triangle with a diagonal": np.tril(MATRIX) + np.eye(5),
     "sparse array": sparse.csr_array(MATRIX),
     "sparse matrix": sparse.lil_matrix(MATRIX),
+    "mapping": {(i, j): w for i, j, w in EDGES},
+    "edges with attributes": weighted(EDGES).edges(data=True),
+    "frame of edges": pd.DataFrame(EDGES, columns=["from", "to", "weight"]),
+    "frame": pd.DataFrame(MATRIX),
+    "frame in another order": pd.DataFrame(MATRIX).iloc[[3, 4, 0, 2, 1], ::-1].rename(columns=str),
     "pickled": pickle.loads(pickle.dumps(as_graph(EDGES, 5))),
 }
 
@@ -51,7 +57,8 @@ def test_every_form_is_read_alike(form):
 @pytest.mark.parametrize("names", [[1, 2, 3, 4, 5], list("edcba"), [(0, i) for i in range(5)]])
 def test_other_vertex_names_need_an_order(names):
     edges = [(names[i], names[j], w) for i, j, w in [*EDGES, (4, 4, 1)]]
-    for form in (edges, weighted(edges, nodes=names[::-1])):
+    network = weighted(edges, nodes=names[::-1])
+    for form in (edges, network, nx.to_pandas_adjacency(network)):
         with pytest.raises(kn.InputError, match="order="):
             as_graph(form, 5)
         graph = as_graph(form, 5, order=names)

@@ -27,6 +27,16 @@ def test_labelled_may_be_indices_a_mask_or_names(labelled):
     assert kn.StatePairs(INPUTS, TARGETS[:2], labelled, graph).labelled.tolist() == [1, 2]
 
 
+def test_labels_on_a_graph_counted_from_one_are_never_shifted():
+    graph = as_graph(nx.path_graph(range(1, 7)), order=range(1, 7))
+    with pytest.raises(kn.InputError, match="rows or the graph's own vertex numbers"):
+        kn.StatePairs(INPUTS, TARGETS[:2], [1, 2], graph)
+    for labelled in (graph.rows([1, 2]), [0, 1], [True] * 2 + [False] * 4):
+        assert kn.StatePairs(INPUTS, TARGETS[:2], labelled, graph).labelled.tolist() == [0, 1]
+    grid = as_graph(nx.grid_2d_graph(2, 3), order=np.ndindex(2, 3))
+    assert kn.StatePairs(INPUTS, TARGETS[:2], [(1, 0), (0, 1)], grid).labelled.tolist() == [3, 1]
+
+
 def test_labelled_defaults_to_all_or_none():
     assert kn.StatePairs(INPUTS, TARGETS).labelled.tolist() == list(range(6))
     assert kn.StatePairs(INPUTS, None).labelled.tolist() == []

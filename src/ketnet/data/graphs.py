@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,10 @@ class Graph:
 
     def components(self) -> np.ndarray:
         """For each vertex, the number of its connected component."""
+        return self._components.copy()
+
+    @cached_property
+    def _components(self) -> np.ndarray:
         # In NumPy, since importing SciPy's routine takes longer than a small fit.
         root, (left, right) = np.arange(self.vertices), self.edges.T
         while (apart := left != right).any():
@@ -101,8 +106,9 @@ def as_graph(
     """Read a graph in any of its usual forms.
 
     Args:
-        graph: A `Graph`, a NetworkX graph, an adjacency matrix (dense or SciPy sparse), or a list
-            of edges `(i, j)` or `(i, j, weight)`.
+        graph: A `Graph`, a NetworkX graph, an adjacency matrix (dense, SciPy sparse, or a
+            DataFrame indexed by vertex), a list of edges `(i, j)` or `(i, j, weight)`, or a
+            mapping from `(i, j)` to weight.
         vertices: The number of vertices that it must have.
         order: The vertex that belongs to each row of the states. It is needed unless the vertices
             are `0, 1, 2, ...`, since names and 1-based numbers are never assigned by a guess.
@@ -111,7 +117,13 @@ def as_graph(
     if isinstance(graph, Graph):
         result = graph if names is None else _from_edges(_named_edges(graph), None, names)
     elif hasattr(graph, "is_directed"):
-        result = _from_networkx(graph, names)
+        result = _from_vertices(list(graph), list(graph.edges(data="weight", default=1)), names)
+    elif _is_indexed_matrix(graph):
+        matrix = graph.to_numpy()[:, _rows(map(str, graph.index), map(str, graph.columns))]
+        listed = _from_table(matrix, len(matrix), tuple(graph.index))
+        result = _from_vertices(list(graph.index), _named_edges(listed), names)
+    elif isinstance(graph, Mapping) and all(isinstance(edge, tuple) for edge in graph):
+        result = _from_edges([(*edge, weight) for edge, weight in graph.items()], vertices, names)
     elif hasattr(graph, "tocoo"):
         matrix = graph.tocoo(copy=True)
         matrix.sum_duplicates()
@@ -128,18 +140,27 @@ def _named_edges(graph: Graph) -> list[tuple[Any, ...]]:
     return [(names[i], names[j], w) for (i, j), w in zip(graph.edges, graph.weights, strict=True)]
 
 
-def _from_networkx(graph: Any, names: tuple[Hashable, ...] | None) -> Graph:
-    expected = range(len(graph)) if names is None else names
-    if strays := set(graph).difference(expected):
-        stray = next(node for node in graph if node in strays)
+def _is_indexed_matrix(table: Any) -> bool:
+    """Whether a table is a DataFrame whose rows and columns name the same vertices."""
+    if not hasattr(table, "iloc") or table.ndim != 2:
+        return False
+    rows, columns = (list(map(str, axis)) for axis in table.axes)
+    counted = list(map(str, range(len(rows))))
+    return sorted(rows) == sorted(columns) and not rows == columns == counted
+
+
+def _from_vertices(nodes: list[Any], edges: Any, names: tuple[Hashable, ...] | None) -> Graph:
+    expected = range(len(nodes)) if names is None else names
+    if strays := set(nodes).difference(expected):
+        stray = next(node for node in nodes if node in strays)
         if names is not None:
             raise InputError(f"order: lacks the graph's vertex {stray!r}")
         raise InputError(
-            f"graph: expected the vertices 0 to {len(graph) - 1}, got {stray!r}; {_ORDER_HINT}"
+            f"graph: expected the vertices 0 to {len(nodes) - 1}, got {stray!r}; {_ORDER_HINT}"
         )
-    if len(expected) != len(graph):
-        raise InputError(f"order: lists {len(expected)} vertices, but the graph has {len(graph)}")
-    return _from_edges(list(graph.edges(data="weight", default=1)), len(graph), names)
+    if len(expected) != len(nodes):
+        raise InputError(f"order: lists {len(expected)} vertices, but the graph has {len(nodes)}")
+    return _from_edges(edges, len(nodes), names)
 
 
 def _from_matrix(shape: Any, left: Any, right: Any, weights: Any, names: Any) -> Graph:
@@ -149,10 +170,10 @@ def _from_matrix(shape: Any, left: Any, right: Any, weights: Any, names: Any) ->
 
 
 def _from_table(table: Any, vertices: int | None, names: tuple[Hashable, ...] | None) -> Graph:
-    if isinstance(table, str) or not isinstance(table, Iterable):
+    if isinstance(table, str | Mapping) or not isinstance(table, Iterable):
         raise InputError(
             "graph: expected a NetworkX graph, an adjacency matrix or a list of edges, got "
-            f"{table!r}; ketnet.files reads graph files"
+            f"{table!r:.80}; ketnet.files reads graph files"
         )
     table = np.asarray(table) if hasattr(table, "__array__") else list(table)
     try:
@@ -202,6 +223,7 @@ def _from_edges(table: Any, vertices: int | None, names: tuple[Hashable, ...] | 
                 )
         ends = [tuple(edge)[:2] for edge in table]
         weights = [(*edge, 1)[2] for edge in table]
+        weights = [x.get("weight", 1) if isinstance(x, dict) else x for x in weights]
     if names is not None:
         rows = _rows((end for edge in ends for end in edge), names)
         return Graph(len(names), rows.reshape(-1, 2), weights, names)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class StatePairs:
             None if there are no targets, as with a loss of your own.
         labelled: The row of `inputs` that each target belongs to, counted from 0; by default all
             of them. It may be given as a boolean mask, or as the graph's vertex names if those are
-            strings.
+            strings or tuples.
         graph: Which outputs should be alike, given as anything that `as_graph` reads.
     """
 
@@ -87,13 +88,14 @@ class StatePairs:
     @property
     def unlabelled(self) -> np.ndarray:
         """The rows of `inputs` that have no target, in rising order."""
-        return np.delete(np.arange(len(self)), self.labelled)
+        return np.flatnonzero(np.bincount(self.labelled, minlength=len(self)) == 0)
 
     @cached_property
     def reached(self) -> np.ndarray:
         """The unlabelled rows that have a path to a labelled one, in rising order."""
         part = np.arange(len(self)) if self.graph is None else self.graph.components()
-        return self.unlabelled[np.isin(part[self.unlabelled], part[self.labelled])]
+        rows, labels = self.unlabelled, np.bincount(part[self.labelled], minlength=len(self))
+        return rows[labels[part[rows]] > 0]
 
     def supervised(self, chosen: Any = slice(None)) -> StatePairs:
         """The labelled pairs alone, with no graph. `chosen` picks among them, as in `targets`."""
@@ -131,8 +133,14 @@ def label_rows(labelled: Any, count: int, graph: Graph | None = None) -> np.ndar
     if isinstance(labelled, str | set | frozenset) or not isinstance(labelled, Iterable):
         raise InputError(f"labelled: expected a list of rows, got {labelled!r}")
     items = labelled if isinstance(labelled, np.ndarray) else list(labelled)
-    if graph is not None and graph.names and all(isinstance(item, str) for item in items):
-        items = graph.rows(items)
+    if graph is not None and graph.names:
+        if all(isinstance(item, str | tuple) for item in items):
+            items = graph.rows(items)
+        elif not isinstance(items, np.ndarray) and _are_other_names(items, graph):
+            raise InputError(
+                f"labelled: {items!r:.80} could be rows or the graph's own vertex numbers; pass "
+                "graph.rows([...]) for vertices, or a NumPy array for rows"
+            )
     try:
         rows = np.array(items)
     except ValueError:
@@ -157,3 +165,10 @@ def label_rows(labelled: Any, count: int, graph: Graph | None = None) -> np.ndar
             f"each of the {count} inputs has at most one target"
         )
     return rows
+
+
+def _are_other_names(items: list[Any], graph: Graph) -> bool:
+    """Whether all items are whole numbers that name vertices, in rows other than those numbers."""
+    names = set(graph.names or ())
+    numbers = all(isinstance(x, Integral) and not isinstance(x, bool) and x in names for x in items)
+    return numbers and graph.rows(items).tolist() != items

@@ -44,9 +44,9 @@ def nearest_neighbour_graph(states: Any, neighbours: int = 5) -> Graph:
     if (tree := _search_tree(states)) is not None:
         nearest = tree.query(tree.data, neighbours + 1)[1]
     else:
-        blocks = (block for _, block in _distances(states))
-        nearest = np.concatenate([b.argsort(axis=1)[:, : neighbours + 1].copy() for b in blocks])
-    # Among equal states, a state need not come first in its own list.
+        ranks = (block.argpartition(neighbours, axis=1) for _, block in _distances(states))
+        nearest = np.concatenate([block[:, : neighbours + 1].copy() for block in ranks])
+    # Among equal states, a state need not be in its own list.
     others = nearest != np.arange(count)[:, None]
     left, rank = np.nonzero(others & (others.cumsum(axis=1) <= neighbours))
     return Graph(count, np.column_stack([left, nearest[left, rank]]))

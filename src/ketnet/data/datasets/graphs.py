@@ -5,6 +5,7 @@ vertices, in the order of `train.unlabelled`; it is None if every vertex is labe
 """
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,16 +32,21 @@ def connected_clusters(
         vertices: At least 3.
         labelled: How many vertices to label at random, or their indices.
         seed: Draws the inputs and the labelled vertices.
-        qubits: The width of the inputs; `log2(vertices)`, rounded up, by default.
+        qubits: The width of the inputs; by default `log2(vertices)`, rounded up, at most 6.
     """
     size = whole_number(vertices, "vertices", least=3)
     require_memory(64 * size**2, f"two cliques of {size} vertices in all")
+    return on_graph(*_clusters(size), labelled, seed, qubits=qubits)
+
+
+@lru_cache(maxsize=1)  # a sweep draws many data sets on one graph
+def _clusters(size: int) -> tuple[Graph, np.ndarray]:
     bridge = size // 2
     steps = np.r_[:bridge, size, size + bridge + 1 : 2 * size]
     side = np.sign(np.arange(size) - bridge)
     cliques = np.argwhere(side[:, None] == side)
     graph = Graph(size, np.vstack([cliques, [bridge - 1, bridge], [bridge, bridge + 1]]))
-    return on_graph(graph, _between_poles(steps), labelled, seed, qubits=qubits)
+    return graph, _between_poles(steps)
 
 
 def connected_line(
@@ -53,9 +59,13 @@ def connected_line(
     """
     size = whole_number(vertices, "vertices", least=2)
     require_memory(256 * size, f"a line of {size} vertices")
+    return on_graph(*_line(size), labelled, seed, qubits=qubits)
+
+
+@lru_cache(maxsize=1)
+def _line(size: int) -> tuple[Graph, np.ndarray]:
     steps = np.arange(size)
-    graph = Graph(size, np.column_stack([steps[:-1], steps[1:]]))
-    return on_graph(graph, _between_poles(steps), labelled, seed, qubits=qubits)
+    return Graph(size, np.column_stack([steps[:-1], steps[1:]])), _between_poles(steps)
 
 
 def on_graph(
@@ -77,7 +87,7 @@ def on_graph(
         labelled: How many vertices to label at random, or the vertices as the graph names them.
         seed: Draws whatever is not given.
         inputs: As `targets`. By default, Haar-random kets, which say nothing about the targets.
-        qubits: The width of random inputs; `log2(vertices)`, rounded up, by default.
+        qubits: The width of random inputs; by default `log2(vertices)`, rounded up, at most 6.
     """
     rng = generator(seed)
     arrays = [x for x in (targets, inputs) if x is not None and not isinstance(x, Mapping)]
@@ -85,7 +95,7 @@ def on_graph(
     vertices = len(arrays[0]) if arrays else None
     graph = as_graph(graph, vertices, order=list(graph) if named and not arrays else None)
     if inputs is None:
-        qubits = max(1, (graph.vertices - 1).bit_length()) if qubits is None else qubits
+        qubits = min(max(1, (graph.vertices - 1).bit_length()), 6) if qubits is None else qubits
         inputs = random_states(qubits, graph.vertices, rng)
     inputs = _by_row(inputs, graph, "inputs")
     targets = _by_row(_smooth_kets(graph, rng) if targets is None else targets, graph, "targets")
@@ -117,7 +127,9 @@ def _by_row(states: Any, graph: Graph, name: str) -> Any:
 
 def _labelled_rows(labelled: Labelled, graph: Graph, rng: np.random.Generator) -> np.ndarray:
     if isinstance(labelled, Iterable):
-        rows = label_rows(graph.rows(labelled) if graph.names else labelled, graph.vertices)
+        items = list(labelled)
+        by_name = graph.names and not all(isinstance(item, bool | np.bool_) for item in items)
+        rows = label_rows(graph.rows(items) if by_name else items, graph.vertices)
         whole_number(len(rows), "labelled: the count of vertices")
         return rows
     if whole_number(labelled, "labelled") > graph.vertices:
