@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import math
 from collections import defaultdict
@@ -91,20 +92,19 @@ class Store:
     def add(self, outcomes: Sequence[Outcome]) -> None:
         """Store a batch for good, then extend `results.csv`. The folder must be locked."""
         rows = [outcome.row for outcome in outcomes]
-        pieces = defaultdict(list)
+        pieces, shapes = defaultdict(list), []
         for outcome in outcomes:
-            for name, array in outcome.arrays.items():
-                pieces[f"{name}.{array.dtype}"].append(array.ravel())
+            typed = {_typed(name, array.dtype): array for name, array in outcome.arrays.items()}
+            shapes.append({name: array.shape for name, array in typed.items()})
+            for name, array in typed.items():
+                pieces[name].append(array.ravel())
         header = {
             "format": FORMAT,
             "version": VERSION,
             "ketnet": ketnet.__version__,
             "rows": rows,
             "models": [outcome.model for outcome in outcomes],
-            "shapes": [
-                {f"{name}.{array.dtype}": array.shape for name, array in outcome.arrays.items()}
-                for outcome in outcomes
-            ],
+            "shapes": shapes,
         }
         path = self.folder / "runs" / f"{self._last + 1:06}.npz"
         write_archive(path, header, {name: np.concatenate(parts) for name, parts in pieces.items()})
@@ -193,6 +193,11 @@ def locked_store(folder: FilePath) -> Iterator[Store]:
         yield store
     finally:
         lock.release()
+
+
+@functools.cache  # NumPy is slow to name a type
+def _typed(name: str, dtype: np.dtype) -> str:
+    return f"{name}.{dtype}"
 
 
 def _read(path: Path, names: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -34,8 +34,10 @@ def lanes_for(runs: Sequence[Run], engine: Compiled | None) -> tuple[int, int]:
     if jax.default_backend() != "cpu":
         return min(len(runs), max(1, WORKING_BYTES // size)), 1
     threads = max(1, min(cores(), WORKING_BYTES // size))
+    if engine.small:  # a spare thread has the next call ready when a core comes free
+        return 1, threads + 1
     # Past the size of the cache, more lanes only slow a core down.
-    most = 1 if engine.small else min(_MAX_LANES, max(1, _CACHED_BYTES // size))
+    most = min(_MAX_LANES, max(1, _CACHED_BYTES // size))
     groups = -(-len(runs) // (most * threads)) * threads
     best = -(-len(runs) // groups)
     # Compiling takes longer than a few idle lanes do.
