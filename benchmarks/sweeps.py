@@ -17,6 +17,8 @@ from harness import best_time, duration, in_process, table, timed
 from peers import GAMMA, PEERS, RATE
 
 EPOCHS = 500
+#: For each size of sweep, how many timings the best is taken from.
+REPEATS = {100: 10, 1000: 3, 10_000: 1}
 
 
 def study(runs):
@@ -36,7 +38,7 @@ def time_sweep(runs, file=None):
     with tempfile.TemporaryDirectory() as folder:
         outs = (Path(folder, str(number)) for number in range(100))
         first, frame = timed(lambda: kn.sweep(study(runs), out=next(outs)))
-        warm = best_time(lambda: kn.sweep(study(runs), out=next(outs)), 5 if runs <= 1000 else 1)
+        warm = best_time(lambda: kn.sweep(study(runs), out=next(outs)), REPEATS[runs])
         again = best_time(lambda: kn.sweep(study(runs), out=Path(folder, "0")), 2)
         curves = dict(kn.studies.Store(Path(folder, "0")).curves(frame.id[:100], "loss"))
     assert (frame.status == "ok").all()
@@ -55,7 +57,7 @@ def time_sweep(runs, file=None):
 def time_peer(name, file):
     train = PEERS[name]({"kind": "can", "widths": (3, 1), **np.load(file)}, EPOCHS)
     first, losses = timed(train)
-    return {"first": first, "warm": best_time(train, 2), "losses": losses[:, :5].tolist()}
+    return {"first": first, "warm": best_time(train, REPEATS[100]), "losses": losses[:, :5].tolist()}
 
 
 def against_peers():
@@ -74,7 +76,7 @@ def against_peers():
 
 def scaling():
     rows, before = [], None
-    for runs in (100, 1000, 10_000):
+    for runs in REPEATS:
         result = in_process(__file__, "--sweep", runs)
         growth = f"{result['warm'] / before:.1f}x" if before else ""
         before = result["warm"]

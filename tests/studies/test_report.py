@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 import ketnet as kn
@@ -10,11 +11,12 @@ from ketnet.cli import main
 from ketnet.estimators import published_blobs
 from ketnet.studies import Store
 from ketnet.studies.claims import judge, verdict
+from ketnet.studies.figures import panels
 from ketnet.studies.grid import Grid
 from ketnet.studies.papers import figures, shipped
 from ketnet.studies.results import Estimate, check_views, estimate
 from ketnet.studies.runner import Plan
-from ketnet.studies.spec import Claim
+from ketnet.studies.spec import Claim, Plot
 
 RATE = "training.learning_rate"
 
@@ -75,6 +77,14 @@ def test_claims_are_paired_comparisons_of_the_stored_runs(study_file, tmp_path):
     assert list(epochs) == list(range(11))
 
 
+def test_a_reference_is_the_final_mean_of_its_runs(study_file, tmp_path):
+    (results,) = Plan([study_file()]).run(tmp_path / "out", report=False)
+    (panel,) = panels(results, Plot(kind="curve", where={RATE: 0.01}, reference={RATE: 0.1}))
+    panel.draw(ax := Figure().add_subplot())
+    means = results.frame().groupby(RATE).test_fidelity.mean()
+    assert [line.get_ydata()[-1] for line in ax.lines] == pytest.approx(list(means))
+
+
 VIEWS = """
 [axes.label]
 "=1+1" = {}
@@ -113,6 +123,7 @@ def test_the_shipped_studies_are_valid_and_cover_the_papers():
         check_views(Grid(study))
         assert study.repeats >= 10
         assert study.claims
+        assert study.network.get("start") or study.network["kind"] == "qslp"
     wanted = {"5.2", "5.4", "C.1", "D.1", "E.1", "E.2", "slides-3", "slides-table-1"}
     wanted |= {"generalisation", *(f"6.{number}" for number in range(1, 11))}
     assert {figure for study in shipped() for figure in figures(study)} == wanted

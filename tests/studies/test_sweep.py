@@ -58,6 +58,31 @@ def test_only_missing_runs_are_done_and_they_compile_nothing(study_file, tmp_pat
     assert after.count(b"\n") == 13
 
 
+GRAPHS = {"data": "connected_line", "network": {"kind": "can", "widths": [3, 1]}}
+NOISE = {"device": {"kind": "depolarising", "backend": "fake_vigo"}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "first", "second"),
+    [
+        (
+            GRAPHS | {"strategy": "constant"},
+            {"strategy.gamma": [-1], "data.labelled": [2]},
+            {"strategy.gamma": [-0.25], "data.labelled": [[0, 3, 7]]},
+        ),
+        (NOISE, {"device.scale": [0]}, {"device.scale": [1.5]}),
+    ],
+)
+def test_gamma_labels_and_noise_compile_nothing(study_file, caplog, settings, first, second):
+    if "device" in settings:
+        pytest.importorskip("qiskit_aer")
+    before = kn.sweep(fields(study_file(), **settings, axes=first))
+    with jax.log_compiles():
+        after = kn.sweep(fields(study_file(), **settings, axes=second, seed=1))
+    assert "Compiling" not in caplog.text
+    assert list(after.status) == list(before.status) == ["ok"] * 4
+
+
 def test_a_failed_run_is_recorded_and_tried_again(study_file, tmp_path, monkeypatch, capsys):
     train_many = kn.train_many
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -70,9 +71,8 @@ class Cluster:
                 yield outcomes
         except (OSError, CancelledError) as error:
             raise TrainingError(
-                f"the scheduler was lost ({error}); finished runs are kept, so run the same "
-                "sweep again"
-            ) from None
+                "the scheduler was lost; finished runs are kept, so run the same sweep again"
+            ) from error
 
 
 def _worker_function() -> Callable[[bytes, str], list[Outcome]]:
@@ -116,5 +116,9 @@ def executor(scheduler: Any) -> Iterator[Local | Cluster]:
             f"scheduler: cannot reach a Dask scheduler at {scheduler} ({error}); expected the "
             "address that `dask scheduler` prints, such as tcp://HOST:8786"
         ) from None
-    with client:
+    try:
         yield Cluster(client)
+    finally:
+        while client.status == "connecting":  # closing it now would print Dask's tracebacks
+            time.sleep(0.1)
+        client.close()
