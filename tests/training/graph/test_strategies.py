@@ -215,10 +215,11 @@ def test_auto_is_the_default_and_propagates_when_inputs_say_nothing():
     assert kn.mean_fidelity(chosen.network, test) > kn.mean_fidelity(plain.network, test) + 0.1
 
 
-def test_auto_ignores_the_graph_when_inputs_determine_targets():
+@pytest.mark.parametrize("labelled", [2, 5])
+def test_auto_ignores_the_graph_when_inputs_determine_targets(labelled):
     pairs, _ = kn.datasets.random_unitary(1, train=30)
     graph = kn.graph.nearest_neighbour_graph(pairs.targets, 4)
-    train, test = kn.datasets.on_graph(graph, pairs.targets, 5, inputs=pairs.inputs)
+    train, test = kn.datasets.on_graph(graph, pairs.targets, labelled, inputs=pairs.inputs)
     result = kn.train(kn.CanDQNN([1, 1], seed=0), train, epochs=300, learning_rate=0.05)
     assert result.strategy == "ignore"
     assert kn.mean_fidelity(result.network, test) > 0.99

@@ -19,6 +19,8 @@ _FOLDS = 5
 _ENOUGH_HELD_OUT = 32
 _LEAST_LABELS = 3  # a guess from one remaining label is that label, whatever the graph
 _MARGIN = 0.9  # propagating by mistake costs more than ignoring the graph by mistake
+_SMOOTH = 1 / 3  # outputs that know nothing of the graph have a roughness near 1
+_SAMPLED_EDGES = 1024
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,14 @@ class Auto(Strategy):
     guesses win if their infidelity is at least a tenth lower. The folds run side by side in the
     exact simulation, whatever the device, and never see the test data.
 
-    With one or two labels no fold can tell, and `Propagate` runs. With a loss of your own there is
-    nothing to compare, and the graph is not used.
+    With one or two labels no fold can tell. `Propagate` then runs, unless a network trained without
+    the graph already gives neighbours similar outputs. With a loss of your own there is nothing to
+    compare, and the graph is not used.
     """
 
     def trials(self, task: Task) -> Sequence[Task]:
         data = task.data
-        if task.loss is not None or len(data.labelled) < _LEAST_LABELS or not len(data.reached):
+        if task.loss is not None or not len(data.reached):
             return ()
         plain = replace(task, test=None, strategy=None, device=None, checkpoint=None, callback=None)
         plain = replace(plain, batch_size=batch_size_of(task))
@@ -50,26 +53,46 @@ class Auto(Strategy):
             )
         if not len(task.data.reached):
             return plan_for(task, "ignore", NOTHING_TO_GUESS)
-        folds = zip(_folds(task), trials, strict=False)
-        tests = [test for fold in folds for test in _held_out(task.data, *fold)]
-        if not tests:
-            reason = "The labels are too few to test the graph on, so it was trusted."
-            return replace(Propagate().plan(task, ()), reason=reason)
-        truth, guesses, outputs = zip(*tests, strict=True)
-        scores = fidelity(np.array(truth + truth), np.array(guesses + outputs))
-        by_graph, by_network = np.asarray(scores).reshape(2, -1).mean(axis=1)
-        reason = (
-            f"On {len(tests)} held-out labels, guesses from the graph had a mean fidelity of "
-            f"{by_graph:.3f} and a network trained without it {by_network:.3f}, so the graph was "
-        )
-        if 1 - by_graph < _MARGIN * (1 - by_network):
-            return replace(Propagate().plan(task, ()), reason=reason + "used.")
-        return plan_for(task, "ignore", reason + "not used.")
+        folds = zip(_folds(task), trials, strict=True)
+        tests = [
+            test for held, fit in folds if held.any() for test in _held_out(task.data, held, fit)
+        ]
+        use, reason = _by_labels(tests) if tests else _by_roughness(task.data, trials[0])
+        if use:
+            return replace(Propagate().plan(task, ()), reason=f"{reason}, so the graph was used.")
+        return plan_for(task, "ignore", f"{reason}, so the graph was not used.")
+
+
+def _by_labels(tests: list[tuple[np.ndarray, ...]]) -> tuple[bool, str]:
+    """Whether the guesses are clearly nearer to the hidden labels than the outputs, and why."""
+    truth, guesses, outputs = zip(*tests, strict=True)
+    scores = fidelity(np.array(truth + truth), np.array(guesses + outputs))
+    by_graph, by_network = np.asarray(scores).reshape(2, -1).mean(axis=1)
+    return 1 - by_graph < _MARGIN * (1 - by_network), (
+        f"On {len(tests)} held-out labels, guesses from the graph had a mean fidelity of "
+        f"{by_graph:.3f} and a network trained without it {by_network:.3f}"
+    )
+
+
+def _by_roughness(data: StatePairs, trial: Fit) -> tuple[bool, str]:
+    """Whether the edges say something that the trial has not learnt from the inputs, and why."""
+    assert data.graph is not None
+    sample = slice(None, None, 1 + len(data.graph.edges) // _SAMPLED_EDGES)
+    ends, weights = data.graph.edges[sample], data.graph.weights[sample]
+    outputs = np.asarray(trial.network(data.inputs[ends.ravel()])).reshape(len(ends), 2, -1)
+    along_edges = np.average((abs(outputs[:, 0] - outputs[:, 1]) ** 2).sum(axis=1), weights=weights)
+    roughness = (along_edges + 1e-12) / (2 * outputs.var(axis=(0, 1)).sum() + 1e-12)
+    return roughness > _SMOOTH, (
+        "The labels are too few to test the graph on. Trained without it, a network put neighbours "
+        f"at {roughness:.2f} times the mean squared distance of its outputs"
+    )
 
 
 def _folds(task: Task) -> list[np.ndarray]:
     """For each fold, a mask of the labels it hides. Equal sizes let the folds share one run."""
     count = len(task.data.labelled)
+    if count < _LEAST_LABELS:
+        return [np.zeros(count, dtype=bool)]
     size = max(1, round(count / _FOLDS))
     folds = min(_FOLDS, count // size, -(-_ENOUGH_HELD_OUT // size))
     fold_of = generator(task.seed).permutation(count) // size
