@@ -1,6 +1,8 @@
 """Training under noise, against Aer and TensorCircuit-NG on the same circuit and noise.
 
     python benchmarks/devices.py            # speed
+    python benchmarks/devices.py circuits   # two-qubit gates and identity costs
+    python benchmarks/devices.py sizes      # other networks and costs on Noisy
     python benchmarks/devices.py rehearsal  # the shots that a rehearsal saves; takes minutes
 
 The work is CAN 2-2 on 4 pairs on fake_casablanca. Each step is cost, gradient and Adam's update.
@@ -9,7 +11,7 @@ The work is CAN 2-2 on 4 pairs on fake_casablanca. Each step is cost, gradient a
 import json
 import sys
 import tempfile
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -233,27 +235,72 @@ def speed():
     )
 
 
+def circuits():
+    import ketnet as kn
+
+    can, _, test = problem(tests=100)
+    rows = []
+    for name in (BACKEND, "fake_kyiv", "fake_torino"):
+        device = kn.devices.Noisy(name)
+        for net in (can, kn.QAOA([2, 2], seed=0)):
+            gates = sum(len(x.qubits) == 2 for x in device.circuits(net, test)[0])
+            rows.append([name, net.kind, gates, f"{kn.identity_fidelity(net, test, device):.3f}"])
+    table(["backend", "network", "two-qubit gates", "identity cost"], rows)
+
+
+def sizes():
+    """The first epoch, with transpilation and compilation, and a later step, on fake_guadalupe."""
+    import ketnet as kn
+
+    def pairs(qubits, count=4, draw=kn.random_states):
+        return {"data": kn.StatePairs(*(draw(qubits, count, seed=seed) for seed in (0, 1)))}
+
+    graph = {"data": kn.datasets.connected_clusters(seed=0)[0], "strategy": kn.graph.Constant()}
+    cases = [
+        (kn.CanDQNN, [2, 3, 2], "4 pairs", pairs(2), 1000),
+        (kn.CanDQNN, [4, 4], "4 pairs", pairs(4), 500),
+        (kn.CanDQNN, [2, 2], "1,000 pairs", pairs(2, 1000), 500),
+        (kn.CanDQNN, [2, 2], "4 mixed pairs", pairs(2, draw=kn.random_density_matrices), 1000),
+        (kn.CanDQNN, [3, 1], "8 vertices, graph cost", graph, 1000),
+        (kn.QAOA, [2, 2], "4 pairs", pairs(2), 1000),
+        (kn.QAOA, [3, 3], "4 pairs", pairs(3), 200),
+        (kn.UnitaryDQNN, [2, 2], "4 pairs", pairs(2), 10),
+    ]
+    device, rows = kn.devices.Noisy("fake_guadalupe"), []
+    for kind, widths, words, options, epochs in cases:
+        fit = partial(kn.train, kind(widths, seed=0), device=device, progress=False, **options)
+        cold, warm, long = (timed(partial(fit, epochs=n))[0] for n in (1, 1, 1 + epochs))
+        name = f"{kind.__name__} {'-'.join(map(str, widths))}"
+        rows.append([name, words, duration(cold), duration((long - warm) / epochs)])
+    table(["network", "data", "first epoch", "step"], rows)
+
+
 def rehearsal(*seeds):
-    """Train on the sampler from scratch, and from a rehearsal whose error rates are 30 % off."""
+    """Train on the sampler from scratch, and from a rehearsal whose error rates are 30 % off.
+
+    The settings from scratch did best on seeds 5 to 44, with Gaussian noise in place of shots.
+    """
+    import optax
+
     import ketnet as kn
     from ketnet.devices import Noisy, Sampler
 
     truth, rows = Noisy(BACKEND), []
+    afresh = {"epochs": 100, "optimizer": optax.adam(optax.cosine_decay_schedule(0.4, 100), b1=0.7)}
     for seed in map(int, seeds or range(5)):
         net, data, test = problem(seed, tests=20)
         goal = kn.identity_fidelity(net, test, truth) - 0.05
         wrong = Noisy(BACKEND, scale=1.3 if seed % 2 else 0.7)
-        rehearsed = kn.train(net, data, epochs=EPOCHS, device=wrong, restarts=4).network
+        rehearsed = kn.train(net, data, epochs=EPOCHS, device=wrong, restarts=8).network
         row = [seed, goal + 0.05]
-        for start, epochs, rate in ((net, 50, 0.3), (rehearsed, 2, 0.01)):
+        for start, options in ((net, afresh), (rehearsed, {"epochs": 2, "learning_rate": 0.01})):
             device, spent = Sampler(BACKEND, SHOTS, seed=seed), []
 
             def note(fit, device=device, spent=spent, test=test, goal=goal):
                 if kn.mean_fidelity(fit.network, test, truth) >= goal:
                     spent.append(device.shots_spent)
 
-            options = {"epochs": epochs, "learning_rate": rate, "callback": note, "seed": seed}
-            fit = kn.train(start, data, device=device, **options)
+            fit = kn.train(start, data, device=device, callback=note, seed=seed, **options)
             final = kn.mean_fidelity(fit.network, test, truth)
             row += [final, device.shots_spent, min(spent, default=np.inf)]
         rows.append(row)

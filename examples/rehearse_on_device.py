@@ -11,7 +11,7 @@ backend = kn.devices.backend("fake_casablanca")
 
 # No calibration matches its device exactly, so this rehearsal has error rates that are 30 % off.
 noisy = kn.devices.Noisy(backend, scale=1.3)
-rehearsal = kn.train(kn.CanDQNN([2, 2], seed=0), train, device=noisy, restarts=4)
+rehearsal = kn.train(kn.CanDQNN([2, 2], seed=0), train, device=noisy, restarts=8)
 print(f"Rehearsal: test fidelity {kn.mean_fidelity(rehearsal.network, test, noisy):.3f}")
 
 sampler = kn.devices.Sampler(backend, shots=1024, max_shots=500_000)
