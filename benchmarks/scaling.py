@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py
 
-Each row is a fresh process. `growth` is its step over that of the row above, for ten times the work.
+Each row is a fresh process, with ten times the work of the row above.
 """
 
 import json

@@ -46,6 +46,18 @@ def test_the_defaults_learn_a_unitary(kind):
     assert fit.history["loss"][-1] == min(fit.restart_losses)
 
 
+def test_generalisation_follows_the_limit_for_unitaries():
+    draws = [kn.datasets.random_unitary(3, train=10, seed=seed)[0] for seed in range(12)]
+    for n in range(1, 9):
+        tasks = [
+            kn.Task(kn.UnitaryDQNN([3, 3], seed=seed), pairs.supervised(slice(n)))
+            for seed, pairs in enumerate(draws)
+        ]
+        fits = zip(kn.train_many(tasks), draws, strict=True)
+        mean = np.mean([kn.mean_fidelity(fit.network, pairs) for fit, pairs in fits])
+        assert mean == pytest.approx(n / 10 + (10 - n) / 720 * (8 + min(n**2 + 1, 64)), abs=0.05)
+
+
 @pytest.mark.parametrize("kind", [kn.CanDQNN, kn.UnitaryDQNN])
 def test_the_default_start_trains_a_deep_network(kind):
     assert kn.train(kind([2] * 10), TEST).history["train_fidelity"][-1] > 0.99
