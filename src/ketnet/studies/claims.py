@@ -30,9 +30,9 @@ class Judgement(NamedTuple):
 
     @property
     def tally(self) -> str:
-        """How many of several cases hold, such as `5 of 6 cases hold`."""
+        """How many of several cases hold, such as `5 of 6 hold`."""
         held = sum(finding.verdict == HOLDS for finding in self.findings)
-        return f"{held} of {len(self.findings)} cases hold" if self.claim.each else ""
+        return f"{held} of {len(self.findings)} hold" if self.claim.each else ""
 
 
 def judge(results: Results, claim: Claim) -> Judgement:

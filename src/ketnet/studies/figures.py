@@ -137,7 +137,7 @@ def _columns(names: list[str]) -> int:
     lengths = np.array([len(name) + 6.5 for name in names])
     for rows in range(1, len(names)):
         columns = math.ceil(len(names) / rows)
-        if sum(column.max() for column in np.array_split(lengths, columns)) <= 70:
+        if sum(column.max() for column in np.array_split(lengths, columns)) <= 66:
             return columns
     return 1
 

@@ -18,7 +18,7 @@ from ketnet.storage.atomic import atomic_write
 from ketnet.studies.claims import FAILS, HOLDS, IN_PART, UNDECIDED, Judgement, judge
 from ketnet.studies.figures import Panel, describe, panels, short
 from ketnet.studies.results import Estimate, Results
-from ketnet.studies.spec import METRICS, Claim, Plot
+from ketnet.studies.spec import METRICS, SECTIONS, Claim, Plot
 
 _SIZE = (5.2, 3.6)
 _MOST_PANELS = 60
@@ -36,7 +36,8 @@ _METHOD = (
 )
 _VERDICTS = (
     " A claim holds if the interval of its effect lies wholly in the claimed range, and does not "
-    "hold if it lies wholly outside; otherwise it is undecided."
+    "hold if it lies wholly outside; otherwise it is undecided. Of several cases, one that fails "
+    "refutes the claim."
 )
 
 
@@ -179,10 +180,15 @@ def _default_plots(results: Results) -> list[Plot]:
 
 
 def _settings(results: Results) -> dict[str, str]:
-    values: dict[str, dict[str, None]] = {}
+    """For each section, the values that its keys take."""
+    values: dict[str, dict[str, dict[str, None]]] = {section: {} for section in SECTIONS}
     for cell in results.grid.cells:
         for name, value in cell.columns.items():
-            if "." in name:
-                values.setdefault(name, {})[str(value)] = None
-    listed = {name: ", ".join(values[name])[:300] for name in sorted(values)}
+            section, dot, key = name.partition(".")
+            if dot:
+                values[section].setdefault(key, {})[str(value)] = None
+    listed = {
+        section: "; ".join(f"{key} = {', '.join(taken)[:300]}" for key, taken in keys.items())
+        for section, keys in values.items()
+    }
     return {"repeats": str(results.study.repeats), "seed": str(results.study.seed), **listed}
