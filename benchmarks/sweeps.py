@@ -57,7 +57,11 @@ def time_sweep(runs, file=None):
 def time_peer(name, file):
     train = PEERS[name]({"kind": "can", "widths": (3, 1), **np.load(file)}, EPOCHS)
     first, losses = timed(train)
-    return {"first": first, "warm": best_time(train, REPEATS[100]), "losses": losses[:, :5].tolist()}
+    return {
+        "first": first,
+        "warm": best_time(train, REPEATS[100]),
+        "losses": losses[:, :5].tolist(),
+    }
 
 
 def against_peers():
