@@ -1,9 +1,7 @@
 site_name: ketnet
 site_description: Fast training of quantum neural networks
-theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+theme: readthedocs
+extra_css: [tables.css]
 nav:
   - index.md
   - Start: [getting-started.md, concepts.md]
@@ -16,7 +14,8 @@ validation:
   anchors: warn
 markdown_extensions:
   - pymdownx.superfences
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      noclasses: true
   - pymdownx.snippets:
       check_paths: true
 plugins:

@@ -1,5 +1,6 @@
 """Whatever fails, a fit ends with the results of an unbroken one, at the same price."""
 
+import pickle
 import signal
 import subprocess
 import sys
@@ -89,7 +90,7 @@ def test_a_pending_job_that_cannot_be_looked_up_is_not_sent_again(tmp_path):
         return kn.mean_fidelity(TINY, PAIR, device)
 
     for message in ("failed 1 times", "cannot be looked up"):
-        with pytest.raises(kn.devices.DeviceError, match=message):
+        with pytest.raises(kn.DeviceError, match=message):
             measure()
     assert measure(retrieve=service.job) == measure()
     assert len(service.bills) == 1
@@ -107,7 +108,7 @@ def test_a_lost_reply_is_not_paid_for_twice_with_an_own_sampler(tmp_path, monkey
     assert measure(PaidBackend(ibm), ibm) == pytest.approx(kn.mean_fidelity(TINY, PAIR), abs=0.1)
     assert ibm.bills[0]["tags"][:1] == ibm.options.environment.job_tags == ["mine"]
     for message in ("the reply was lost; a job may have reached", "may have reached.*delete"):
-        with pytest.raises(kn.devices.DeviceError, match=message):
+        with pytest.raises(kn.DeviceError, match=message):
             measure(PaidBackend(service=None), other)
     assert len(ibm.bills) == len(other.bills) == 1
 
@@ -131,7 +132,7 @@ def test_the_runtime_encodes_a_job_for_a_real_backend(tmp_path):
     service._run.side_effect, service.jobs.return_value = ConnectionError, []
     for _ in range(2):
         device = kn.devices.Sampler(backend, 100, journal=tmp_path, mitigate=True, retries=0)
-        with pytest.raises(kn.devices.DeviceError, match="last with ConnectionError"):
+        with pytest.raises(kn.DeviceError, match="last with ConnectionError"):
             kn.mean_fidelity(TINY, PAIR, device)
     request = service._run.call_args_list[0].kwargs
     program = request["inputs"]["quantum_program"]
@@ -147,3 +148,9 @@ def test_no_shots_are_spent_on_a_broken_gate(tmp_path):
     with pytest.raises(kn.InputError, match=r"cx on qubits \[\d, \d\].*broken"):
         kn.mean_fidelity(TINY, PAIR, kn.devices.Sampler(backend, journal=tmp_path))
     assert not service.bills
+
+
+def test_a_real_device_and_its_budget_are_not_copied_to_another_process(tmp_path):
+    device = kn.devices.Sampler(PaidBackend(Service(tmp_path / "service")), journal=tmp_path)
+    with pytest.raises(kn.InputError, match="n_jobs=1"):
+        pickle.dumps(device)

@@ -122,6 +122,53 @@ def test_a_deep_network_has_few_kraus_operators():
     np.testing.assert_allclose(kraus[:, :, 1].T @ kraus[:, :, 1].conj(), expected, atol=1e-12)
 
 
+def test_kraus_operators_have_a_gradient_at_the_identity():
+    net = kn.CanDQNN([1, 1, 1, 1]).identity()
+    net = net.with_parameters(net.parameters + np.eye(len(net.parameters))[0])
+    by_kraus = jax.jit(jax.grad(lambda net: (abs(net.kraus()[:, 0, 0]) ** 2).sum()))(net)
+    by_outputs = jax.jit(jax.grad(lambda net: net([1, 0])[0, 0].real))(net)
+    np.testing.assert_allclose(by_kraus.parameters, by_outputs.parameters, atol=1e-12)
+
+
+def test_weight_decay_on_the_whole_pytree_leaves_a_channel_that_saves(tmp_path):
+    net = jax.tree.map(lambda leaf: 0.9 * leaf, SMALL[2])
+    kn.save(net, tmp_path / "model.npz")
+    np.testing.assert_allclose(net(KETS), kn.load(tmp_path / "model.npz")(KETS), atol=1e-12)
+
+
+def test_a_subclass_is_not_saved_as_its_parent(tmp_path):
+    class Tied(kn.CanDQNN):
+        pass
+
+    with pytest.raises(kn.InputError, match="Tied needs a kind"):
+        kn.save(Tied([1, 1]), tmp_path / "model.npz")
+
+
+def test_second_derivatives_of_an_exponential_are_refused():
+    net = kn.UnitaryDQNN([1, 1])
+    with pytest.raises(NotImplementedError, match="first derivatives only"):
+        jax.hessian(lambda x: net.with_parameters(x)([1, 0])[0, 1].real)(net.parameters)
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [
+        (kn.Gate("rx", (0, 1), (0,)), "not the qubits"),
+        (kn.Gate("u", (0,), (0,)), "3 parameters"),
+        (kn.Gate("rx", (2,), (0,)), "qubits below 2"),
+        (kn.Gate("unitary", (0,), matrix=np.ones((2, 2))), "unitary matrix"),
+        (kn.Gate("crx", (0, 1), (0,)), "expected one of"),
+    ],
+)
+def test_an_ansatz_with_a_bad_gate_is_refused(gate, message):
+    class Own(kn.Network):
+        def stages(self):
+            return [kn.Circuit(2, (0, 1), (0, 1), (kn.Gate("ry", (0,), (0,)), gate))]
+
+    with pytest.raises(kn.InputError, match=message):
+        Own([2, 2])(KETS)
+
+
 def test_a_batch_in_pieces_gives_the_same_values_and_gradient(monkeypatch):
     net, x = SMALL[0], channel.planar.from_kets(kn.random_states(2, 7, 0))
 

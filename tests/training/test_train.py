@@ -158,6 +158,71 @@ def test_an_own_loss_needs_no_targets():
     assert fit.history["loss"][-1] == pytest.approx(-1, abs=1e-3)
 
 
+@pytest.mark.parametrize("kind", [float, np.array])
+def test_functions_that_read_a_changed_variable_are_compiled_anew(kind):
+    def loss(outputs, _):
+        return (sign * outputs[:, 0, 0].real).mean()
+
+    def optimizer(rate):
+        return optax.sgd(sign * rate)
+
+    ends = []
+    for value in 1.0, -1.0:
+        sign = kind(value) if kind is float else kind([value])
+        fits = (
+            kn.train(NET, TRAIN, epochs=50, **x) for x in ({"loss": loss}, {"optimizer": optimizer})
+        )
+        own, stepped = fits
+        assert own.history["loss"][-1] == pytest.approx(
+            float(loss(own.network(TRAIN.inputs), None))
+        )
+        ends.append(stepped.history["loss"][-1])
+    assert ends[0] < stepped.history["loss"][0] < ends[1]
+
+
+def test_an_offset_in_an_own_loss_does_not_end_training_early():
+    for offset in 0, -75:
+        fit = kn.train(NET, TRAIN, loss=lambda x, y, c=offset: c - kn.fidelity(x, y).mean())
+        assert kn.mean_fidelity(fit.network, TRAIN) > 1 - 1e-4
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_an_own_loss_in_batches_on_a_graph_weighs_all_labels_alike(size):
+    targets = dense.projectors([[1, 0], [0, 1], [0, 1]])
+    data = kn.StatePairs([[1, 0]] * 4, targets, [0, 1, 2], [(0, 1), (1, 2), (2, 3)])
+    options = {"strategy": kn.graph.Constant(0), "batch_size": size, "learning_rate": 0.003}
+    loss = lambda outputs, targets: kn.hilbert_schmidt(outputs, targets).mean()  # noqa: E731
+    fit = kn.train(kn.CanDQNN([1, 1]), data, loss=loss, epochs=2000, **options)
+    assert fit.network([1, 0])[0, 0].real.item() == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_numpy_scalars_are_numbers_and_only_true_stops():
+    plain = kn.train(NET, TRAIN, epochs=255, seed=3, learning_rate=0.1)
+    scalars = {"epochs": np.uint8(255), "seed": np.int64(3), "learning_rate": jnp.array(0.1)}
+    assert_same(kn.train(NET, TRAIN, **scalars), plain)
+    assert kn.train(NET, TRAIN, epochs=600, callback=lambda fit: 0.5).stopped == "epochs"
+
+
+def test_the_mean_fidelity_with_mixed_targets_has_its_gradient():
+    data = kn.StatePairs(TRAIN.inputs, kn.random_density_matrices(2, 4, 0))
+    gradient = jax.grad(lambda net: kn.mean_fidelity(net, data))(NET).parameters
+
+    def along(t):
+        return kn.mean_fidelity(NET.with_parameters(NET.parameters + t[0] * gradient), data)
+
+    assert 0 < gradient @ gradient == pytest.approx(dense.gradient(along, [0.0])[0], abs=1e-7)
+
+
+def test_a_checkpoint_tells_generators_and_late_schedules_apart(tmp_path):
+    net, options = kn.QAOA([2, 2]), {"epochs": 30, "checkpoint": tmp_path / "checkpoint.npz"}
+    slow, fast = (optax.sgd(optax.piecewise_constant_schedule(0.5, {20: x})) for x in (0.1, 2.0))
+    kn.train(net, TRAIN, optimizer=slow, **options)
+    other = kn.QAOA([2, 2], seed=1).with_parameters(net.parameters)
+    for start, optimizer in (net, fast), (other, slow):
+        with pytest.raises(kn.InputError, match="other data or settings"):
+            kn.train(start, TRAIN, optimizer=optimizer, **options)
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -253,6 +318,11 @@ def test_a_terminal_shows_a_progress_bar(monkeypatch, capsys):
         ({"learning_rate": float("nan")}, "learning_rate"),
         ({"learning_rate": 0.1, "optimizer": optax.sgd(0.1)}, "step size of its own"),
         ({"optimizer": "adam"}, "optimizer"),
+        ({"optimizer": {"lr": 0.1}}, "optimizer"),
+        ({"optimizer": optax.cosine_decay_schedule(0.1, 5)}, "optimizer"),
+        ({"checkpoint": True}, "checkpoint"),
+        ({"loss": lambda outputs: 0}, r"loss\(outputs, targets\)"),
+        ({"loss": lambda outputs, targets: np.linalg.norm(outputs)}, "jax.numpy"),
         ({"device": "ibm"}, "device"),
         ({"loss": lambda outputs, targets: outputs}, "real scalar"),
         ({"test": (TEST.inputs, TEST.targets)}, "test: expected StatePairs"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -55,7 +55,7 @@ def device_from_options(
         if shots is not None or sampler or real or reuse_qubits:
             raise InputError("--shots, --sampler, --real and --reuse-qubits need --backend NAME")
         return None
-    options = {"seed": seed, "reuse_qubits": reuse_qubits}
+    options: dict[str, Any] = {"seed": seed, "reuse_qubits": reuse_qubits}
     if shots is not None:
         options["shots"] = shots
     if not (sampler or real):

@@ -116,7 +116,7 @@ def strategy(text: str | None, data: StatePairs) -> Strategy | None:
     if text is None:
         return None
     name, _, value = text.lower().partition(":")
-    known = ketnet.graph.STRATEGIES
+    known: dict[str, Any] = ketnet.graph.STRATEGIES
     if name not in known:
         raise InputError(f"--strategy: expected one of {', '.join(known)}, got {text!r}")
     if data.graph is None:

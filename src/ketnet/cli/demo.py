@@ -38,7 +38,7 @@ def demo(
     check_folder(out, force, [*RUN_FILES, CHECKPOINT, *_DATA.values()])
     pairs, test = ketnet.datasets.random_unitary(qubits=2, train=10, test=20, seed=seed)
     files: dict[str, Any] = {name: str(out / file) for name, file in _DATA.items()}
-    arrays = pairs.inputs, pairs.targets, test.inputs, test.targets
+    arrays: Any = pairs.inputs, pairs.targets, test.inputs, test.targets
     for path, states in zip(files.values(), arrays, strict=True):
         with atomic_write(path, "w") as file:
             np.savetxt(file, states)

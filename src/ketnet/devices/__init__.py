@@ -1,32 +1,18 @@
 """Where a cost is evaluated: exactly, under simulated noise, or from shots.
 
-All but `Device`, `DeviceError` and `Exact` need the extra `qiskit`.
+All but `Device` and `Exact` need the extra `qiskit`.
 """
 
-import importlib
 from typing import Any
 
-from ketnet.errors import DeviceError
+import lazy_loader
 
-_NAMES = {
-    "Device": "base",
-    "Exact": "exact",
-    "Noisy": "noisy",
-    "Sampler": "sampler",
-    "backend": "backends",
-    "depolarising": "noise",
-}
+from ketnet.devices.extra import require_qiskit
 
-__all__ = ["DeviceError", *_NAMES]
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NAMES:
-        raise AttributeError(f"module 'ketnet.devices' has no attribute {name!r}")
-    if _NAMES[name] not in ("base", "exact"):
-        importlib.import_module("ketnet.devices.extra").require_qiskit()
-    return getattr(importlib.import_module(f"ketnet.devices.{_NAMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+    if name in __all__ and name not in ("Device", "Exact"):
+        require_qiskit()
+    return _load(name)

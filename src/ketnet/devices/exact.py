@@ -11,7 +11,7 @@ from ketnet.devices.base import Device, Edges, Probe, Readings
 from ketnet.networks import channel
 from ketnet.networks.base import Network
 from ketnet.quantum import planar
-from ketnet.quantum.distances import fidelity_to_roots
+from ketnet.quantum.distances import fidelity_to_roots, uhlmann
 from ketnet.quantum.states import adjoint
 
 _FEW = 32  # up to this many vertices, a product with a dense matrix beats indexing
@@ -61,7 +61,10 @@ class _States(Probe):
             overlap = (outputs * targets).sum(axis=(1, 2))
             return Readings(overlap, None, overlap, graph_cost)
         overlap, purity = ((outputs * x).sum(axis=(1, 2)) for x in (asked.targets, outputs))
-        fidelity = fidelity_to_roots(planar.to_matrices(outputs), asked.roots)
+        if net.training:  # where the fidelity is only recorded
+            fidelity = fidelity_to_roots(planar.to_matrices(outputs), asked.roots)
+        else:
+            fidelity = uhlmann(planar.to_matrices(outputs), planar.to_matrices(asked.targets))
         return Readings(overlap, purity, fidelity, graph_cost)
 
     def _with_graph(self, net: Network, rows: Array | None, edges: Edges) -> tuple[Array, Array]:

@@ -118,6 +118,14 @@ class Sampler(CircuitDevice):
             budget=None if max_shots is None else whole_number(max_shots, "max_shots"),
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.simulated:
+            raise InputError(
+                "device: a copy of a real Sampler would spend max_shots again, so it cannot go to "
+                "another process; use n_jobs=1"
+            )
+        return vars(self)
+
     @property
     def label(self) -> str:
         kind = "simulated" if self.simulated else "real device"

@@ -16,7 +16,7 @@ from ketnet.networks.layers import GateLayer, Layer, Sizes
 from ketnet.quantum import planar
 from ketnet.quantum.circuit import Circuit, chain
 from ketnet.quantum.random import Seed, generator
-from ketnet.quantum.states import as_array, as_states, batch_shape, is_single, qubit_count
+from ketnet.quantum.states import adjoint, as_array, as_states, batch_shape, is_single, qubit_count
 from ketnet.quantum.tree import Tree, is_traced
 
 MAX_LAYERS = 1000
@@ -231,6 +231,7 @@ def _kraus(net: Network) -> Array:
         if columns.shape[1] > size * layer.sizes.outputs:
             # A unitary mix of Kraus operators is the same channel, and QR makes most of them 0.
             flat = planar.to_kets(columns).swapaxes(0, 1).reshape(columns.shape[1], -1)
-            fewer = jnp.linalg.qr(flat, mode="r").reshape(-1, size, layer.sizes.outputs)
+            mix = jnp.linalg.qr(jax.lax.stop_gradient(flat))[0]
+            fewer = (adjoint(mix) @ flat).reshape(-1, size, layer.sizes.outputs)
             columns = planar.from_kets(fewer.swapaxes(0, 1))
     return planar.to_matrices(columns.swapaxes(0, 1))

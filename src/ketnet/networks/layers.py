@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ketnet.errors import InputError
 from ketnet.quantum import planar
 from ketnet.quantum.circuit import Circuit
 from ketnet.quantum.gates import gate_matrix
@@ -115,6 +116,9 @@ class GateLayer(Layer):
     circuit: Circuit
 
     def __init__(self, circuit: Circuit, parameters: Any) -> None:
+        for gate in circuit.gates:
+            if len(set(gate.qubits) & set(range(circuit.qubits))) < len(gate.qubits):
+                raise InputError(f"gate: expected qubits below {circuit.qubits}, got {gate.qubits}")
         inputs, outputs = len(circuit.inputs), len(circuit.outputs)
         sizes = Sizes(1 << inputs, 1 << outputs, 1 << (circuit.qubits - outputs))
         self._set(circuit=circuit, parameters=parameters, sizes=sizes)

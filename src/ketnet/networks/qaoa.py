@@ -93,6 +93,8 @@ class QAOA(Network):
 
     def layers(self) -> Sequence[Layer]:
         energies, bases = lax.stop_gradient((self.energies, self.bases))
+        if not self.training:  # weight decay on the whole pytree would shrink them
+            bases /= jnp.linalg.norm(bases, axis=-1, keepdims=True)
         angles = self.parameters.reshape(-1, 2, 1) * energies
         return [_Alternation(angles=angles, bases=bases, sizes=self.sizes()[0])]
 

@@ -14,7 +14,8 @@ class Gate:
     |---|---|---|
     | `u` | theta, phi, lambda | Qiskit's `UGate` |
     | `can` | a, b, c | `RXX(a) RYY(b) RZZ(c)`, with `RXX(a) = exp(-i a XX / 2)` |
-    | `rx`, `ry`, `rz`, `cx`, ... | as in Qiskit | Qiskit's standard gate of that name |
+    | `rx`, `ry`, `rz`, `rxx`, `ryy`, `rzz` | the angle | Qiskit's gate of that name |
+    | `x`, `y`, `z`, `h`, `cx`, `cz`, `swap` | none | Qiskit's gate of that name |
     | `evolution` | t | `exp(-i t H)` for the Hermitian `matrix` H |
     | `pauli_exp` | one for each Pauli string | `exp(i sum_a k_a P_a)`, in the order IXYZ |
     | `unitary` | none | `matrix` |

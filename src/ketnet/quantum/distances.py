@@ -58,15 +58,19 @@ def _batch(states: Any, other: Any, name: str) -> Any:
     elif states.ndim == 2:
         square = states.shape[0] == states.shape[1]
         in_rows = other.ndim == 3 and len(other) == len(states)
+        hint = f"pass kets in rows as columns, {name}[:, :, None]"
         if not square and not in_rows:
             raise InputError(
                 f"{name}: expected a ket (d,), a density matrix (d, d) or a batch (n, d, d), got "
-                f"shape {states.shape}; pass kets in rows as columns, {name}[:, :, None]"
+                f"shape {states.shape}; {hint}"
             )
         # The squares of d kets sum to d, those of a density matrix to at most 1.
         are_kets = (states.real**2 + states.imag**2).sum() > 1.5
         if square and in_rows and traced:
             return jnp.where(are_kets, density_matrices(states), states)
+        if square and not (in_rows or traced) and are_kets:
+            trace = states.trace().real
+            raise InputError(f"{name}: this, with trace {trace:.6g}, is no density matrix; {hint}")
         if square and not (in_rows and are_kets):
             states = states[None]
     elif states.ndim == 3 and states.shape[2] == 1:
@@ -84,7 +88,7 @@ def _distance(a: Array, b: Array, single: bool) -> Array:
 @jax.jit(static_argnums=2)
 def _fidelity(a: Array, b: Array, single: bool) -> Array:
     if a.ndim == b.ndim == 3:
-        values = _uhlmann(*jnp.broadcast_arrays(a, b))
+        values = uhlmann(*jnp.broadcast_arrays(a, b))
     elif a.ndim == b.ndim == 2:
         product = (a.conj() * b).sum(axis=1)
         values = product.real**2 + product.imag**2
@@ -117,11 +121,12 @@ def _root(matrices: Array) -> Array:
 
 
 @jax.custom_jvp
-def _uhlmann(a: Array, b: Array) -> Array:
+def uhlmann(a: Array, b: Array) -> Array:
+    """The fidelities of two batches of density matrices."""
     return _svd(adjoint(_root(a)) @ _root(b))[1].sum(axis=-1) ** 2
 
 
-@_uhlmann.defjvp
+@uhlmann.defjvp
 def _uhlmann_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> Any:
     # With A^dagger B = U S V^dagger, the gradient in a is Tr(S) B V S^+ V^dagger B^dagger.
     left, right = map(_root, primals)

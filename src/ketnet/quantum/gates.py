@@ -54,8 +54,20 @@ def expansion(name: str) -> np.ndarray:
 
 def gate_matrix(gate: Gate, parameters: Array) -> Array:
     """The matrix of `gate`, up to a phase, for the network's `parameters`."""
-    angles = jnp.asarray(parameters)[np.array(gate.parameters, dtype=int)]
+    matrix = _matrix(gate, jnp.asarray(parameters)[np.array(gate.parameters, dtype=int)])
+    if matrix.shape != (1 << len(gate.qubits),) * 2:
+        raise InputError(
+            f"gate: {gate.name} has shape {matrix.shape}, not the qubits {gate.qubits}"
+        )
+    return matrix
+
+
+def _matrix(gate: Gate, angles: Array) -> Array:
     if gate.name in ROTATIONS:
+        if len(angles) != (count := len(ROTATIONS[gate.name])):
+            raise InputError(
+                f"gate: expected {count} parameters for {gate.name}, got {len(angles)}"
+            )
         matrix = jnp.asarray(expansion(gate.name))
         for half in angles / 2:
             matrix = jnp.cos(half) * matrix[0] + jnp.sin(half) * matrix[1]
@@ -65,6 +77,9 @@ def gate_matrix(gate: Gate, parameters: Array) -> Array:
     if gate.name == "pauli_exp":
         return expi(planar.to_matrices(from_paulis(angles[None])))[0]
     if gate.name == "unitary" or gate.name in _CONSTANTS:
-        return jnp.asarray(_CONSTANTS.get(gate.name, gate.matrix), dtype=complex)
+        constant = np.asarray(_CONSTANTS.get(gate.name, gate.matrix), dtype=complex)
+        if not np.allclose(constant @ constant.conj().T, np.eye(len(constant))):
+            raise InputError(f"gate: expected a unitary matrix on the qubits {gate.qubits}")
+        return jnp.asarray(constant)
     known = ", ".join([*ROTATIONS, *_CONSTANTS, "evolution", "pauli_exp", "unitary"])
     raise InputError(f"gate: expected one of {known}, got {gate.name!r}")

@@ -22,6 +22,7 @@ def one_at_a_time(decompose: Callable[[Array], Any]) -> Callable[[Array], Any]:
     """
     single = jax.custom_batching.sequential_vmap(decompose)
 
+    @jax.custom_jvp
     def stacked(matrices: Array) -> Any:
         if jax.default_backend() != "cpu":
             return decompose(matrices)
@@ -31,6 +32,12 @@ def one_at_a_time(decompose: Callable[[Array], Any]) -> Callable[[Array], Any]:
         else:
             parts = lax.map(single, flat)
         return jax.tree.map(lambda x: x.reshape(*matrices.shape[:-2], *x.shape[1:]), parts)
+
+    @stacked.defjvp
+    def _(primals: Any, tangents: Any) -> Any:
+        raise NotImplementedError(
+            "a UnitaryDQNN, and the fidelity of two mixed states, have first derivatives only"
+        )
 
     return stacked
 

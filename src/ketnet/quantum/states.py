@@ -11,6 +11,7 @@ from ketnet.errors import InputError
 
 _ROUNDING = 1e-3  # the error of one number typed to three digits
 _EXACT = 1e-13
+_OFFER = "normalize=True in StatePairs (--normalize) rescales the states"
 
 
 def as_array(value: Any, name: str) -> np.ndarray:
@@ -88,7 +89,7 @@ def _check_kets(kets: np.ndarray, name: str, normalize: bool) -> np.ndarray:
     norms = np.sqrt(np.einsum("nk,nk->n", kets.view(float), kets.view(float)))
     if not normalize:
         slack = min(0.03, _ROUNDING * np.sqrt(2 * kets.shape[1]))
-        fault = "has norm {}, expected 1; normalize=True (--normalize) rescales the states"
+        fault = "has norm {}, expected 1; " + _OFFER
         if kets.shape[0] == kets.shape[1] and abs(np.trace(kets) - 1) < slack:
             fault += ", and one density matrix needs the shape (1, d, d)"
         _refuse(abs(norms - 1) > slack, name, fault, norms)
@@ -106,7 +107,7 @@ def _check_density_matrices(matrices: np.ndarray, name: str, normalize: bool) ->
     fault = "is no density matrix: it has the eigenvalue {}, expected none below 0"
     _refuse(lowest < -slack, name, fault, lowest)
     if not normalize:
-        fault = "has trace {}, expected 1; normalize=True (--normalize) rescales the states"
+        fault = "has trace {}, expected 1; " + _OFFER
         _refuse(abs(traces - 1) > slack, name, fault, traces)
     rounded = lowest < -_EXACT
     values, vectors = np.linalg.eigh(matrices[rounded])

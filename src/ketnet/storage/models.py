@@ -31,6 +31,9 @@ def save(model: Any, path: FilePath) -> None:
         raise InputError(
             f"model: expected a network or an estimator, got {type(model).__name__}{hint}"
         )
+    name = type(model).__name__
+    if not hasattr(model, "kind") or model_class(model.kind, path).__name__ != name:
+        raise InputError(f'model: {name} needs a kind of its own to be saved, like kind = "mine"')
     settings, arrays = model.to_record()
     _require_finite(arrays, "model")
     header = {"format": FORMAT, "version": VERSION, "ketnet": ketnet.__version__}
@@ -38,7 +41,7 @@ def save(model: Any, path: FilePath) -> None:
 
 
 def load(path: FilePath) -> Any:
-    """Read what [`save`][ketnet.storage.models.save] wrote.
+    """Read what `save` wrote.
 
     A network of your own kind loads once its class has been imported.
 

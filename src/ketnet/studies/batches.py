@@ -11,6 +11,7 @@ import numpy as np
 import ketnet
 from ketnet.data.pairs import StatePairs
 from ketnet.errors import InputError
+from ketnet.graph import Auto, Ignore
 from ketnet.studies import classifiers
 from ketnet.studies.grid import Cell, Run
 from ketnet.studies.store import Outcome, Row
@@ -83,6 +84,8 @@ def task_of(run: Run, built: Built) -> Task:
 
 def classifier_of(run: Run, built: Built) -> Callable[[], classifiers.Result]:
     """The call that does a qSLP's run."""
+    if not isinstance(build(run, "strategy", built), Auto | Ignore):
+        raise InputError("strategy: a qslp learns a table, which has no graph")
     data, model, device, _ = (
         build(run, name, built) for name in ("data", "network", "device", "training")
     )

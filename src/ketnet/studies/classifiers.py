@@ -62,7 +62,7 @@ def qslp(
     options = {name: whole_number(size, name) for name, size in sizes.items() if size is not None}
     if options.get("copies", 1) % 2 == 0:
         raise InputError(f"copies: expected an odd number, got {copies}")
-    kind = ketnet.QSLPClassifier
+    kind: Any = ketnet.QSLPClassifier
     make = kind if preset is None else functools.partial(kind.preset, preset)
     return make(**options, form=form, random_state=seed)
 

@@ -9,18 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import ketnet
-from ketnet import devices
-from ketnet.data import datasets
+from ketnet import datasets, devices
 from ketnet.data.pairs import StatePairs
 from ketnet.devices.base import Device
 from ketnet.errors import InputError
+from ketnet.graph import STRATEGIES, Strategy
 from ketnet.networks.base import Network
 from ketnet.studies import classifiers
 from ketnet.studies.fingerprint import fingerprint
 from ketnet.studies.optimizers import training
 from ketnet.studies.parts import Part
 from ketnet.studies.spec import unknown
-from ketnet.training.graph import STRATEGIES, Strategy
 
 DEFAULTS = {"training": "training", "strategy": "auto", "device": "exact"}
 

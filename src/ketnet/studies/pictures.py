@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ketnet import plots
 from ketnet.errors import InputError
 from ketnet.quantum.states import density_matrices
-from ketnet.report import plots
 from ketnet.report.style import legend_above, plain
 from ketnet.studies.batches import build, is_classifier, pairs_of
 from ketnet.studies.results import Results

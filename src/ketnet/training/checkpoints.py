@@ -1,6 +1,5 @@
 """Checkpoints: the state and history of every run of a fit, in one archive."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,24 +12,11 @@ from ketnet.errors import InputError
 from ketnet.storage.archive import read_archive, write_archive
 from ketnet.storage.atomic import FilePath
 from ketnet.training.epochs import Program
+from ketnet.training.fingerprints import digest
 from ketnet.training.groups import Progress
 from ketnet.training.objective import Run
 
 FORMAT, VERSION = "ketnet-checkpoint", 1
-
-
-def digest(*trees: object) -> str:
-    """A hash of arrays and plain values. Last digits, which differ between machines, drop out."""
-    total = hashlib.sha256()
-    for leaf in jax.tree.leaves(trees):
-        array = np.asarray(leaf)
-        total.update((_rounded(array) if array.dtype.kind in "fc" else array).tobytes())
-    return total.hexdigest()
-
-
-def _rounded(array: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return array.round(6) + 0.0  # the sum turns -0 into 0
 
 
 class Checkpoint:

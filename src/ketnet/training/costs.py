@@ -74,6 +74,7 @@ class StateCost(Objective):
     own: dict[str, OwnData]
     passing: Any
     loss: Callable[[Array, Any], Array] | None
+    loss_version: str
     labelled: bool
     footprint: int
 
@@ -84,7 +85,7 @@ class StateCost(Objective):
         if self.labelled:
             entry["train_fidelity"] = fidelity
         if self.loss is not None:
-            loss = self.own_loss(net, "train", step.rows)
+            loss = self.own_loss(net, "train", step)
         memory = step.memory
         if readings.graph_cost is not None:
             entry["graph_cost"] = readings.graph_cost
@@ -93,16 +94,15 @@ class StateCost(Objective):
             loss -= gamma * readings.graph_cost
         return loss, entry, memory
 
-    def own_loss(self, net: Any, name: str, rows: Array | None = None) -> Array:
-        """The user's loss on the `train` or `validation` states, or on a batch of them."""
+    def own_loss(self, net: Any, name: str, step: Step | None = None) -> Array:
+        """The user's loss on the `train` or `validation` states, or on a step's batch of them."""
         assert self.loss is not None
         data = self.own[name]
-        if rows is not None:  # on a graph there are more rows than labelled pairs
-            data = jax.tree.map(lambda leaf: leaf[rows % len(leaf)], data)
-        value = jnp.asarray(self.loss(net(data.inputs), data.targets))
-        if value.shape or jnp.iscomplexobj(value):
-            raise InputError(f"loss: expected a real scalar, got {value.dtype}{list(value.shape)}")
-        return value.astype(float)
+        if step is not None and step.rows is not None and len(step.rows) < len(data.inputs):
+            # A graph has more rows than labelled pairs, so those take turns at counting twice.
+            rows = (step.rows + step.epoch) % len(data.inputs)
+            data = jax.tree.map(lambda leaf: leaf[rows], data)
+        return checked_loss(self.loss, net(data.inputs), data.targets)
 
     def _edges(self, step: Step) -> Edges | None:
         if self.edges is None:
@@ -171,6 +171,9 @@ class StateCost(Objective):
             Request(x.probe, x.rows, None, False, looks) for x in self.watched.values()
         ]
 
+    def floored(self) -> bool:
+        return self.loss is None
+
     def settled_from(self) -> int:
         return 0 if self.schedule is None else int(self.schedule.start)
 
@@ -179,6 +182,20 @@ class StateCost(Objective):
 
     def memory(self, net: Any) -> int:
         return self.footprint
+
+
+def checked_loss(loss: Callable[[Array, Any], Any], outputs: Array, targets: Any) -> Array:
+    """The value of a user's loss."""
+    try:
+        value = jnp.asarray(loss(outputs, targets))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "loss: expected a function loss(outputs, targets), written in jax.numpy, that returns "
+            f"a real scalar, but it raised {type(error).__name__}: {str(error).splitlines()[0]}"
+        ) from error
+    if value.shape or jnp.iscomplexobj(value):
+        raise InputError(f"loss: expected a real scalar, got {value.dtype}{list(value.shape)}")
+    return value.astype(float)
 
 
 def _edges_a_step(count: int, parts: int, batch_size: int) -> int:

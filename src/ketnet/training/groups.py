@@ -155,8 +155,8 @@ class Group:
         pace = engine.pace.get(self.lanes, 0 if engine.small else np.inf)
         count = min(max(1, int(_SECONDS / (pace + 1e-9))), CHUNK, end - first)
         began = time.perf_counter()
-        state, rows = engine(self.lanes)(stack, states, np.array([first, count]))
-        rows = np.asarray(rows)[..., :count, :]
+        state, history = engine(self.lanes)(stack, states, np.array([first, count]))
+        rows = np.asarray(history)[..., :count, :]
         engine.pace[self.lanes] = (time.perf_counter() - began) / count
         lanes = [(state, rows)]
         if self.lanes > 1:

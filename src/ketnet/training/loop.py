@@ -87,7 +87,8 @@ def optimise(
                 seen = [run for group in going for run in group.progress if run.entries]
                 if seen:
                     show(max(x.entries for x in seen) - 1, min(x.history["loss"][-1] for x in seen))
-                if callback and callback(best_of(fits("running"))):
+                answer: Any = callback and callback(best_of(fits("running")))
+                if (answer.item() if getattr(answer, "shape", None) == () else answer) is True:
                     break
     except KeyboardInterrupt:
         if not any(run.entries for group in groups for run in group.progress):

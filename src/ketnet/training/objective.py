@@ -60,6 +60,10 @@ class Objective(Tree):
         """
         return {}
 
+    def floored(self) -> bool:
+        """Whether the loss of a perfect fit is 0, so that its size says how much is left."""
+        return True
+
     def settled_from(self) -> int:
         """The first epoch from which the cost stays the same function, or repeats in cycles."""
         return 0

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any
 
 import jax
@@ -17,6 +18,9 @@ from ketnet.networks.layers import Layer
 from ketnet.networks.unitary import MatrixLayer, coefficients
 from ketnet.quantum import planar
 from ketnet.quantum.exponential import exp_skew
+from ketnet.training.fingerprints import as_numbers, behaviour
+
+_LIBRARIES = ("optax.", "ketnet.")
 
 
 class Rule:
@@ -48,13 +52,14 @@ class Rule:
 @dataclass(frozen=True)
 class _Optax(Rule):
     optimizer: Any  # a transformation, or a function that makes one from the learning rate
+    version: str = ""  # of a user's own such function
 
     def _transformation(self, rate: Array) -> optax.GradientTransformationExtraArgs:
         made = self.optimizer(rate) if callable(self.optimizer) else self.optimizer
-        return optax.with_extra_args_support(made)
+        return optax.with_extra_args_support(_checked(made))
 
     def start(self, net: Any, rate: Array) -> tuple[Any, Any]:
-        return net.parameters, _as_numbers(self._transformation(rate).init(net.parameters))
+        return net.parameters, as_numbers(self._transformation(rate).init(net.parameters))
 
     def network(self, net: Any, variables: Any) -> Any:
         return net.replace(parameters=variables, training=True)
@@ -68,7 +73,7 @@ class _Optax(Rule):
         change, state = made.update(
             gradient, state, variables, value=loss, grad=gradient, value_fn=cost
         )
-        return variables + change, _as_numbers(state)
+        return variables + change, as_numbers(state)
 
     def finish(self, net: Any, variables: Any) -> Any:
         ready = isinstance(variables, Array)
@@ -83,21 +88,21 @@ class _Optax(Rule):
         return ()
 
     def _trial(self) -> Array:
-        def step(carry: Any, _: None) -> tuple[Any, Array]:
+        """How far it steps on a toy cost. The point soon rests, so rounding cannot build up."""
+
+        def step(carry: Any, moving: Array) -> tuple[Any, Array]:
             point, state = carry
             loss, gradient = jax.value_and_grad(cost)(point)
-            return self.update(point, state, rate, loss, gradient, cost), loss
+            moved, state = self.update(point, state, rate, loss, gradient, cost)
+            return (jnp.where(moving, moved, point), state), moved - point
 
         def cost(point: Array) -> Array:
             return jnp.cos(point).sum()
 
         point, rate = jnp.array([0.5, 2.0]), jnp.array(0.1)
-        state = _as_numbers(self._transformation(rate).init(point))
-        return jax.lax.scan(step, (point, state), length=8)[1]
-
-
-# Some optimisers hold a random key, which NumPy can neither stack nor save.
-_as_numbers = optax.tree_utils.tree_unwrap_random_key_data
+        state = as_numbers(self._transformation(rate).init(point))
+        steps = jax.lax.scan(step, (point, state), jnp.arange(20_000) < 8)[1]
+        return jnp.concatenate([steps[:8].ravel(), steps.sum(axis=0)])
 
 
 def _as_key_like(leaf: Any, like: Any) -> Any:
@@ -134,7 +139,7 @@ class QuantumBackprop(Rule):
 
     def network(self, net: Any, variables: Any) -> Any:
         moved = object.__new__(_Perceptrons)
-        moved._set(parameters=variables, widths=net.widths)
+        moved._set(parameters=variables, widths=net.widths, training=True)
         return moved
 
     def update(
@@ -160,9 +165,19 @@ def as_rule(optimizer: Rule | optax.GradientTransformation | Callable[..., Any] 
         return optimizer
     if optimizer is None:
         return _Optax(optax.adam)
-    if isinstance(optimizer, type) or not (callable(optimizer) or hasattr(optimizer, "update")):
+    if isinstance(optimizer, type) or not callable(optimizer):
+        return _Optax(_checked(optimizer))
+    rule = _Optax(optimizer)
+    if isinstance(optimizer, FunctionType) and not str(optimizer.__module__).startswith(_LIBRARIES):
+        with contextlib.suppress(TypeError, ValueError):  # as in `mark`
+            return _Optax(optimizer, behaviour(rule._trial))
+    return rule
+
+
+def _checked(optimizer: Any) -> Any:
+    if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
         raise InputError(
-            "optimizer: expected an Optax optimiser such as optax.adam(0.05), or "
-            f"QuantumBackprop(step), got {optimizer!r}"
+            "optimizer: expected an Optax optimiser such as optax.adam(0.05), a function that "
+            f"makes one from the learning rate, or QuantumBackprop(step), got {optimizer!r:.80}"
         )
-    return _Optax(optimizer)
+    return optimizer

@@ -1,7 +1,10 @@
 """From a task's arguments to the runs that the loop trains."""
 
+from functools import partial
+from os import PathLike
 from typing import Any
 
+import jax
 import numpy as np
 
 from ketnet.data.pairs import StatePairs
@@ -12,7 +15,8 @@ from ketnet.limits import require_memory
 from ketnet.networks.base import Network
 from ketnet.networks.unitary import UnitaryDQNN
 from ketnet.quantum.states import density_matrices, kets_if_pure, purities
-from ketnet.training.costs import OwnData, Pairs, StateCost
+from ketnet.training.costs import OwnData, Pairs, StateCost, checked_loss
+from ketnet.training.fingerprints import behaviour
 from ketnet.training.loop import check_epochs
 from ketnet.training.objective import Run
 from ketnet.training.optimizers import QuantumBackprop, as_rule
@@ -47,6 +51,10 @@ def as_device(device: Any) -> Device:
 
 def check(task: Task) -> None:
     """Refuse a task whose arguments are wrong, or do not go together."""
+    if not isinstance(task, Task):
+        raise InputError(f"tasks: expected Task(net, data, ...), got {task!r:.80}")
+    if not isinstance(task.checkpoint, str | PathLike | None):
+        raise InputError(f"checkpoint: expected the name of a file, got {task.checkpoint!r}")
     check_pairs(task.net, task.data, "data", targets=task.loss is None)
     if task.test is not None:
         check_pairs(task.net, task.test, "test")
@@ -78,7 +86,9 @@ def check(task: Task) -> None:
                 "or pass a function such as optimizer=optax.sgd"
             )
     if task.strategy is not None and not isinstance(task.strategy, Strategy):
-        raise InputError(f"strategy: expected one of ketnet.graph, got {task.strategy!r}")
+        raise InputError(
+            f"strategy: expected one of ketnet.graph, such as Propagate(), got {task.strategy!r}"
+        )
 
 
 def batch_size_of(task: Task) -> int | None:
@@ -163,6 +173,7 @@ def _objective(task: Task, plan: Plan) -> StateCost:
         own={name: _own(part) for name, part in own.items() if part is not None},
         passing=passing,
         loss=task.loss,
+        loss_version=_loss_version(task),
         labelled=bool(len(data.labelled)),
         size=len(rows),
         traceable=device.traceable,
@@ -213,6 +224,15 @@ def _watched(task: Task, device: Device, size: int) -> tuple[dict[str, Pairs], A
         for name, data in sets.items()
         if data is not None and len(data.labelled)
     }, passing
+
+
+def _loss_version(task: Task) -> str:
+    if task.loss is None:
+        return ""
+    inputs, targets = _own(task.data)
+    size = 1 << task.net.widths[-1]
+    outputs = jax.ShapeDtypeStruct((len(inputs), size, size), complex)
+    return behaviour(partial(checked_loss, task.loss), outputs, targets)
 
 
 def _own(data: StatePairs) -> OwnData:

@@ -14,6 +14,7 @@ MAX_EPOCHS = 20_000
 
 _STEPS = 64  # the steps between two looks at the history
 _RELATIVE, _ABSOLUTE = 2e-3, 1e-7  # less gain than this in one window is a plateau
+_OF_DROP = 1e-6  # and for a loss with an unknown offset, this share of all gain so far
 _PLATEAUS = 3
 _SLOWDOWN = 0.3
 _PATIENCE = 3  # windows without a better validation loss
@@ -26,17 +27,19 @@ class Stopping:
     Attributes:
         window: The number of epochs between two looks.
         settled: The epoch before which the cost is still going to change.
+        floored: Whether the loss of a perfect fit is 0.
     """
 
     window: int
     settled: int
+    floored: bool
 
     @classmethod
     def of(cls, objective: Objective, batch_size: int | None) -> "Stopping":
         """The rule for an objective that is trained in batches of the given size."""
         steps = -(-objective.size // (batch_size or objective.size))
         window, cycle = max(4, _STEPS // steps), objective.cycle()
-        return cls(-(-window // cycle) * cycle, objective.settled_from())
+        return cls(-(-window // cycle) * cycle, objective.settled_from(), objective.floored())
 
     def next_look(self, entries: int) -> int:
         """The length of the history at which it is judged next."""
@@ -51,7 +54,11 @@ class Stopping:
         windows = len(losses) // self.window
         means = losses[: windows * self.window].reshape(windows, self.window).mean(axis=1)
         best = np.minimum.accumulate(means)
-        plateaus = int((best[:-1] - means[1:] < _RELATIVE * abs(means[1:]) + _ABSOLUTE).sum())
+        if self.floored:
+            least = _RELATIVE * abs(means[1:]) + _ABSOLUTE
+        else:
+            least = _OF_DROP * abs(losses[:1] - best[1:])
+        plateaus = int((best[:-1] - means[1:] <= least).sum())
         reason = "converged" if plateaus >= _PLATEAUS else None
         if "validation_loss" in history and windows:
             checks = history["validation_loss"][self.settled :][: windows * self.window]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The arguments of one call of [`train`][ketnet.training.train.train]."""
+    """The arguments of one call of `train`."""
 
     net: Network
     data: StatePairs
@@ -35,6 +35,11 @@ class Task:
     seed: int = 0
     checkpoint: str | PathLike[str] | None = None
     callback: Callable[[Fit], Any] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "learning_rate", "batch_size", "restarts", "seed"):
+            if getattr(value := getattr(self, name), "shape", None) == ():  # NumPy's would overflow
+                object.__setattr__(self, name, value.item())
 
 
 @dataclass(frozen=True, eq=False)

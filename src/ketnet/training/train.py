@@ -1,7 +1,7 @@
 """Training networks on states."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -13,6 +13,8 @@ from ketnet.networks.base import Network
 from ketnet.storage.atomic import FilePath
 from ketnet.training.costs import StateCost
 from ketnet.training.epochs import shape_of
+from ketnet.training.graph.auto import Auto
+from ketnet.training.graph.schedules import Ignore
 from ketnet.training.loop import best_of, final_loss, optimise
 from ketnet.training.objective import Run
 from ketnet.training.optimizers import as_rule
@@ -72,6 +74,8 @@ def train(
     arguments = locals()
     task = Task(**{name: arguments[name] for name in Task.__dataclass_fields__})
     (fit,) = train_many([task], progress=progress)
+    if fit.stopped == "failed" and fit.epochs < 0:
+        raise TrainingError("the loss is not finite at the start", fit)
     if fit.stopped == "failed":
         raise TrainingError(
             f"the loss is not finite at epoch {fit.epochs + 1}; try a smaller learning rate. "
@@ -81,12 +85,13 @@ def train(
     return fit
 
 
-def train_many(tasks: Sequence[Task], progress: bool = False) -> list[Fit]:
+def train_many(tasks: Iterable[Task], progress: bool = False) -> list[Fit]:
     """Train many tasks. Those of one shape are one vectorised computation, spread over the cores.
 
     A task whose loss is no longer finite comes back with `stopped == "failed"`. Ctrl-C
     returns the tasks as they stand if all have begun, and otherwise raises `KeyboardInterrupt`.
     """
+    tasks = list(tasks)
     for task in tasks:
         check(task)
     plans = _plans(tasks)
@@ -127,11 +132,9 @@ def _key(task: Task, run: Run) -> Hashable:
 def _strategy(task: Task) -> Strategy | None:
     if task.data.graph is None and task.strategy is None:
         return None
-    from ketnet.training import graph
-
     if task.data.graph is not None:
-        return task.strategy or graph.Auto()
-    if not isinstance(task.strategy, graph.Auto | graph.Ignore):
+        return task.strategy or Auto()
+    if not isinstance(task.strategy, Auto | Ignore):
         raise InputError(
             f"strategy: {type(task.strategy).__name__} needs a graph, but the data have none; "
             "pass one as StatePairs(..., graph=)"
@@ -182,7 +185,8 @@ def _identity(task: Task, objective: StateCost, plan: Plan | None) -> Any:
     states = [(pairs.inputs, pairs.targets, pairs.labelled) for pairs in sets]
     arrays = objective if objective.traceable else (objective.edges, objective.schedule)
     loss = task.loss and objective.own_loss(task.net, "train")
-    return states, arrays, loss, as_device(task.device).label, plan and plan.name
+    net = type(task.net).__name__, task.net.widths, task.net.to_record()[1]
+    return net, states, arrays, loss, as_device(task.device).label, plan and plan.name
 
 
 def _winner(fits: list[Fit], plan: Plan | None) -> Fit:

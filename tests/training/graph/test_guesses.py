@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import ketnet as kn
 from ketnet.data import interpolation
 from ketnet.data.graphs import Graph, as_graph
+from ketnet.graph import guess_targets
 from ketnet.quantum.states import density_matrices
-from ketnet.training.graph import guess_targets
 
 
 @pytest.fixture(autouse=True, scope="module", params=["dense", "sparse"])

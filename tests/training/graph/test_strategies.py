@@ -8,8 +8,7 @@ import pytest
 
 import ketnet as kn
 from ketnet.devices.base import Device
-from ketnet.quantum.states import density_matrices
-from ketnet.training.graph import (
+from ketnet.graph import (
     STRATEGIES,
     Alternating,
     Auto,
@@ -20,6 +19,7 @@ from ketnet.training.graph import (
     Propagate,
     guess_targets,
 )
+from ketnet.quantum.states import density_matrices
 from ketnet.training.train import shape_key
 
 NET = kn.CanDQNN([3, 1], seed=0)
