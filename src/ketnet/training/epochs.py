@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import jaxpr_as_fun
 
 from ketnet.training import kernel
 from ketnet.training.objective import Run, Step
@@ -183,7 +182,7 @@ class Compiled:
 
     def _epochs(self, run: Run, state: State, span: Array) -> tuple[State, Array]:
         first, count = jnp.unstack(span)
-        epoch = partial(kernel.evaluate, self._epoch) if self.small else jaxpr_as_fun(self._epoch)
+        epoch = kernel.as_function(self._epoch, self.small)
 
         def turn(at: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
             results = epoch(*jax.tree.leaves((run, carry[0], first + at)))
