@@ -16,7 +16,8 @@ from jax.extend.core import ClosedJaxpr, Literal
 #: The operations that only call a computation, and the parameter that holds it.
 CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 _LOOPS = {"while": "body_jaxpr", "scan": "jaxpr"}
-_SMALL = 70_000  # the multiplications up to which a stack of products may be spelt out
+# A stack of products is spelt out up to this length of sum, and this many multiplications.
+_SHORT, _SMALL = 8, 70_000
 
 
 def evaluate(closed: ClosedJaxpr, *arguments: Any, kernel: bool) -> list[Any]:
@@ -101,9 +102,7 @@ def _dot(arrays: Sequence[Array], axes: Any, kernel: bool) -> Array:
     shape = [left.array.shape[axis] for axis in left.batch + left.free]
     shape += [right.array.shape[axis] for axis in right.free]
     (batch, rows, summed), columns = left.sizes(), right.sizes()[1]
-    # A long sum takes long to compile, which only pays where the library has a few matrices a call.
-    short = summed <= max(8, 64 // batch) and prod(shape) * summed <= _SMALL
-    spelt = batch > 1 and (kernel or short)
+    spelt = batch > 1 and (kernel or (summed <= _SHORT and prod(shape) * summed <= _SMALL))
     if not (kernel or spelt or left.moves()):
         return lax.dot_general(left.array, right.array, axes)
     # XLA's own loops need a long last axis, and its fast library a first factor in rows.
