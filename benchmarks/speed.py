@@ -33,10 +33,6 @@ class Case(NamedTuple):
     runs: int = 1
     whole: bool = False
 
-    @property
-    def rounds(self):
-        return 5 if self.whole else 2 if sum(self.widths) < 8 else 1
-
 
 UNEQUAL = (5, 4, 3), (3, 4, 5), (3, 5, 4), (3, 6, 3), (2, 8, 2), (5, 2, 5), (5, 5, 2), (7, 5)
 WIDE = (*FUSED, "TensorCircuit-NG", "Qulacs")
@@ -118,7 +114,7 @@ def measure(contender, name, file):
         problem = {"kind": case.kind, "widths": case.widths, **np.load(file)}
         train = PEERS[contender](problem, epochs)
     first, losses = timed(train)
-    repeats = int(np.clip(2 / timed(train)[0], 1, 200)) if not case.whole else 0
+    repeats = int(np.clip(1 / timed(train)[0], 1, 200)) if not case.whole else 0
     warm = best_time(train, repeats) if repeats else 0
     step = warm / epochs / case.runs
     print(json.dumps({"step": step, "compile": first - warm, "losses": losses[:, :5].tolist()}))
@@ -128,8 +124,15 @@ def compare(name, folder):
     """A row of the table."""
     case, file, results = CASES[name], Path(folder) / "problem.npz", {}
     np.savez(file, **as_problem(tasks(case)))
-    # Contenders take turns, so that a slow minute of the machine does not decide.
-    for contender in ("ketnet", *case.peers) * case.rounds:
+
+    def contenders():
+        """All once, then ketnet and the best peers in turn, so that no slow minute decides."""
+        yield from ("ketnet", *case.peers)
+        ranked = sorted(set(results) - {"ketnet"}, key=lambda peer: results[peer]["time"])
+        yield from ("ketnet", *ranked[:2]) * 3 if case.whole else ()
+        yield from ("ketnet", ranked[0]) * (1 if sum(case.widths) > 12 else 2)
+
+    for contender in contenders():
         try:
             result = in_process(__file__, "--one", contender, name, file)
         except subprocess.CalledProcessError:
