@@ -17,8 +17,8 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, jaxpr_as_fun, jaxprs_in_params
 
 from ketnet.training.rewriting import CALLS, evaluate
 
-# A kernel saves the start of each operation. Past these, it gains little and compiles slowly.
-_MOST_WORK, _MOST_WORK_EACH, _MOST_OPERATIONS = 900_000, 2700, 700
+# Past these, a kernel gains little and compiles slowly.
+_MOST_WORK, _MOST_OPERATIONS = 900_000, 700
 _PLAIN = frozenset(
     """abs add add_any and broadcast_in_dim ceil complex concatenate conj convert_element_type copy
     cos div dynamic_slice dynamic_update_slice eq exp exp2 ge gt imag integer_pow iota is_finite le
@@ -54,8 +54,7 @@ def compiler_options(kernel: bool, brief: bool = False) -> dict[str, Any]:
 def is_small(jaxpr: ClosedJaxpr) -> bool:
     """Whether a computation can be one kernel, and gains by it."""
     work, operations = _size(jaxpr.jaxpr)
-    light = work <= max(_MOST_WORK, _MOST_WORK_EACH * operations)
-    return _tuned() and light and operations <= _MOST_OPERATIONS
+    return _tuned() and work <= _MOST_WORK and operations <= _MOST_OPERATIONS
 
 
 def _size(jaxpr: Jaxpr) -> tuple[float, int]:
