@@ -1,8 +1,10 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import dense
 import jax
@@ -258,6 +260,14 @@ def test_a_checkpoint_goes_on_to_more_epochs_and_serves_no_other_fit(tmp_path):
         with pytest.raises(kn.InputError, match=r"checkpoint\.npz"):
             kn.train_many([replace(task, **change)])
     assert file.read_bytes() == before
+
+
+def test_a_stored_checkpoint_of_format_1_resumes(tmp_path, short_chunks):
+    file, seen = shutil.copy(Path(__file__).parent / "fixtures/checkpoint-1.npz", tmp_path), []
+    fit = kn.train(NET, TRAIN, epochs=30, checkpoint=file, callback=lambda x: seen.append(x.epochs))
+    assert seen[0] > 10
+    unbroken = kn.train(NET, TRAIN, epochs=30)
+    np.testing.assert_allclose(fit.history["loss"], unbroken.history["loss"], atol=1e-7)
 
 
 def test_ctrl_c_keeps_the_network_so_far(short_chunks):
