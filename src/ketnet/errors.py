@@ -21,6 +21,11 @@ class DeviceError(RuntimeError):
     """A device gave no usable result, or the budget of shots is spent."""
 
 
+def unwrapped(value: Any) -> Any:
+    """A NumPy or JAX scalar as Python's own, and any other value as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     """Return `value` as an int, or refuse it."""
     if isinstance(value, bool) or not isinstance(value, Integral) or value < least:

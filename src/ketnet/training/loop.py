@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ketnet.errors import InputError, TrainingError, whole_number
+from ketnet.errors import InputError, TrainingError, unwrapped, whole_number
 from ketnet.storage.atomic import FilePath
 from ketnet.training.checkpoints import Checkpoint
 from ketnet.training.epochs import Program, compiled
@@ -87,8 +87,7 @@ def optimise(
                 seen = [run for group in going for run in group.progress if run.entries]
                 if seen:
                     show(max(x.entries for x in seen) - 1, min(x.history["loss"][-1] for x in seen))
-                answer: Any = callback and callback(best_of(fits("running")))
-                if (answer.item() if getattr(answer, "shape", None) == () else answer) is True:
+                if callback and unwrapped(callback(best_of(fits("running")))) is True:
                     break
     except KeyboardInterrupt:
         if not any(run.entries for group in groups for run in group.progress):

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ketnet.errors import unwrapped
+
 if TYPE_CHECKING:
     from ketnet.data.pairs import StatePairs
     from ketnet.devices.base import Device
@@ -37,9 +39,9 @@ class Task:
     callback: Callable[[Fit], Any] | None = None
 
     def __post_init__(self) -> None:
+        # NumPy's whole numbers would overflow.
         for name in ("epochs", "learning_rate", "batch_size", "restarts", "seed"):
-            if getattr(value := getattr(self, name), "shape", None) == ():  # NumPy's would overflow
-                object.__setattr__(self, name, value.item())
+            object.__setattr__(self, name, unwrapped(getattr(self, name)))
 
 
 @dataclass(frozen=True, eq=False)
