@@ -29,6 +29,22 @@ def test_a_product_in_any_layout_keeps_its_value(kernel, random):
     draw = np.random.default_rng(0).normal
     arrays = [jnp.asarray(draw(size=[sizes[letter] for letter in side])) for side in sides]
     formula = f"{','.join(sides)}->{batch}{rows}{columns}"
-    traced = jax.make_jaxpr(lambda *x: jnp.einsum(formula, *x))(*arrays)
-    (found,) = jax.jit(lambda *x: rewriting.evaluate(traced, *x, kernel=kernel))(*arrays)
-    np.testing.assert_allclose(found, np.einsum(formula, *arrays), atol=1e-12)
+
+    def product(*arrays):
+        value, backward = jax.vjp(lambda *x: jnp.einsum(formula, *x), *arrays)
+        return value, *backward(value)
+
+    traced = jax.make_jaxpr(product)(*arrays)
+    found = jax.jit(lambda *x: rewriting.evaluate(traced, *x, kernel=kernel))(*arrays)
+    np.testing.assert_allclose(found[0], np.einsum(formula, *arrays), atol=1e-12)
+    for ours, plain in zip(found, jax.jit(product)(*arrays), strict=True):
+        np.testing.assert_allclose(ours, plain, atol=1e-10)
+
+
+@pytest.mark.parametrize("inner", [lambda f: f, jax.jit])
+def test_a_recomputed_part_keeps_its_gradient(inner):
+    constant, point = np.random.default_rng(0).normal(size=(2, 3, 3))
+    gradient = jax.grad(jax.checkpoint(inner(lambda x: jnp.sin(x.T @ constant @ x).sum())))
+    traced = jax.make_jaxpr(gradient)(point)
+    (found,) = jax.jit(lambda x: rewriting.evaluate(traced, x, kernel=False))(point)
+    np.testing.assert_allclose(found, gradient(point), atol=1e-13)

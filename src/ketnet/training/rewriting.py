@@ -11,11 +11,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
-from jax.extend.core import ClosedJaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
 #: The operations that only call a computation, and the parameter that holds it.
 CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
-_LOOPS = {"while": "body_jaxpr", "scan": "jaxpr"}
+# The operations that stay, with another body.
+_BODIES = {"while": "body_jaxpr", "scan": "jaxpr", "remat2": "jaxpr"}
 # A stack of products is spelt out up to this length of sum, and this many multiplications.
 _SHORT, _SMALL = 8, 70_000
 
@@ -24,6 +25,7 @@ def evaluate(closed: ClosedJaxpr, *arguments: Any, kernel: bool) -> list[Any]:
     """Evaluate a computation in faster forms: those for one `kernel`, or for single operations."""
     jaxpr = closed.jaxpr
     values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*closed.consts, *arguments], strict=True))
+    products: dict[Any, Any] = {}
 
     def read(variables: Any) -> list[Any]:
         return [x.val if isinstance(x, Literal) else values[x] for x in variables]
@@ -32,13 +34,17 @@ def evaluate(closed: ClosedJaxpr, *arguments: Any, kernel: bool) -> list[Any]:
         name, parameters, inputs = equation.primitive.name, equation.params, read(equation.invars)
         real = all(getattr(x.aval, "dtype", "") == "float64" for x in equation.invars)
         if name == "dot_general" and (kernel or real) and all(x.size for x in inputs):
-            results = [_dot(inputs, parameters["dimension_numbers"], kernel)]
+            product = products[equation.outvars[0]] = inputs, parameters["dimension_numbers"]
+            results = [_dot(*product, kernel)]
+        elif name == "transpose" and not kernel and _swaps(equation, products):
+            factors, (summed, batch) = products[equation.invars[0]]
+            results = [_dot(factors[::-1], (summed[::-1], batch[::-1]), kernel)]
         elif name in ("sin", "cos") and kernel and real:
             results = [_apart(_wave(inputs[0], odd=name == "sin"))]
         elif name in CALLS:
             results = evaluate(parameters[CALLS[name]], *inputs, kernel=kernel)
         else:
-            if body := _LOOPS.get(name):
+            if body := _BODIES.get(name):
                 parameters = parameters | {body: _rewritten(parameters[body], kernel)}
             bound = equation.primitive.get_bind_params(parameters)
             results = equation.primitive.bind(*inputs, **bound)
@@ -47,7 +53,19 @@ def evaluate(closed: ClosedJaxpr, *arguments: Any, kernel: bool) -> list[Any]:
     return read(jaxpr.outvars)
 
 
-def _rewritten(body: ClosedJaxpr, kernel: bool) -> ClosedJaxpr:
+def _swaps(transpose: JaxprEqn, products: dict[Any, Any]) -> bool:
+    """Whether a transposition makes of a product what its factors give in the other order."""
+    if isinstance(array := transpose.invars[0], Literal) or array not in products:
+        return False
+    (left, _), (summed, batch) = products[array]
+    axes, first, last = transpose.params["permutation"], len(batch[0]), left.ndim - len(summed[0])
+    return tuple(axes) == (*range(first), *range(last, len(axes)), *range(first, last))
+
+
+def _rewritten(body: ClosedJaxpr | Jaxpr, kernel: bool) -> Any:
+    if isinstance(body, Jaxpr):
+        closed = _rewritten(ClosedJaxpr(body, ()), kernel)
+        return body if closed.consts else closed.jaxpr  # an open body has no place for them
     return jax.make_jaxpr(lambda *x: evaluate(body, *x, kernel=kernel))(*body.in_avals)
 
 
