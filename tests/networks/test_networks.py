@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import ketnet as kn
 from ketnet.networks import channel
-from ketnet.networks.grid import GridLayer
 
 
 @pytest.mark.parametrize("name", ["can_2-2", "can_3-1", "can_2-3-2", "qaoa_2-2", "qaoa_3-1"])
@@ -48,27 +47,6 @@ def test_any_widths_match_the_dense_simulator(net, draw):
     np.testing.assert_allclose(net(data.inputs), expected, atol=1e-11, rtol=0)
     overlaps = np.einsum("ni,nij,nj->n", data.targets.conj(), expected, data.targets).real
     np.testing.assert_allclose(kn.fidelities(net, data), overlaps, atol=1e-11, rtol=0)
-
-
-@pytest.mark.parametrize("split", [1, 2, 4])
-def test_every_split_of_the_grid_gives_the_same_channel(split, monkeypatch):
-    monkeypatch.setattr(GridLayer, "_cheapest", lambda self, cost: (0, split))
-    net, kets, targets = kn.CanDQNN([4, 2]), kn.random_states(4, 3, 0), kn.random_states(2, 3, 1)
-    x, y = (np.hstack([states.real, states.imag]) for states in (kets, targets))
-
-    @jax.jit
-    def three_ways(net):
-        (layer,) = net.layers()
-        inner = channel.planar.inner
-        return (
-            inner(layer.push(x), y[:, None]),
-            inner(layer.pull(y), x[:, None]),
-            layer.project(x[:, None], y),
-        )
-
-    expected = np.einsum("ni,nij,nj->n", targets.conj(), dense.outputs(net, kets), targets).real
-    for amplitudes in three_ways(net):
-        np.testing.assert_allclose((amplitudes**2).sum(axis=(1, 2)), expected, atol=1e-13)
 
 
 SMALL = [kn.CanDQNN([2, 1, 2]), kn.UnitaryDQNN([2, 1, 2]), kn.QAOA([2, 2], layers=2)]

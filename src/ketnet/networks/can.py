@@ -6,13 +6,18 @@ from itertools import count, islice, pairwise
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from ketnet.networks.base import Network
+from ketnet.networks.columns import ColumnLayer
 from ketnet.networks.grid import GridLayer
 from ketnet.networks.layers import Layer
 from ketnet.quantum import planar
 from ketnet.quantum.circuit import Circuit, Gate, dissipative
 from ketnet.quantum.gates import expansion
+
+# With fewer qubits in a layer and its input, a `ColumnLayer` is never the faster.
+_WIDE = 7
 
 
 class CanDQNN(Network):
@@ -59,10 +64,24 @@ class CanDQNN(Network):
         gates = before @ can @ after
         shapes = list(pairwise(self.widths))
         grids = jnp.split(gates, np.cumsum([n * m for n, m in shapes])[:-1])
-        return [
+        layers = [
             GridLayer(gates=grid.reshape(m, n, *[2] * 6), sizes=sizes)
             for grid, (n, m), sizes in zip(grids, shapes, self.sizes(), strict=True)
         ]
+        return self._with_columns(layers, products) if max(map(sum, shapes)) >= _WIDE else layers
+
+    def _with_columns(self, layers: Sequence[GridLayer], products: Array) -> Sequence[Layer]:
+        """`layers`, the wide ones also with their single gates."""
+        terms = np.array([_ENTRIES[gate.name] for stage in self.stages() for gate in stage.gates])
+        entries = planar.to_kets((products[:-1, :, None] * terms).sum(axis=1))
+        shapes, result = list(pairwise(self.widths)), list(layers)
+        *parts, closing = jnp.split(entries, np.cumsum([n * (1 + m) for n, m in shapes]))
+        for at, (n, m) in enumerate(shapes):
+            if n + m >= _WIDE:
+                own = closing if at == len(shapes) - 1 else None
+                columns = parts[at].reshape(1 + m, n, 4)
+                result[at] = ColumnLayer(**vars(layers[at]), entries=columns, closing=own)
+        return result
 
     def draw(self, random: np.random.Generator) -> np.ndarray:
         drawn = super().draw(random)
@@ -106,11 +125,11 @@ def _positions(widths: tuple[int, ...]) -> np.ndarray:
     return np.array(rows).T
 
 
-_U = expansion("u").reshape(8, 2, 2)
+_U, _CAN = expansion("u").reshape(8, 2, 2), expansion("can").reshape(8, 4, 4)
+_ENTRIES = {
+    "u": planar.from_kets(_U.mT.reshape(8, 4)),
+    "can": planar.from_kets(_CAN[:, [0, 3, 1, 2], [0, 0, 1, 1]]),
+}
 _TERMS = planar.operator(
-    planar.from_matrices(
-        np.array(
-            [np.kron(_U, np.eye(2)), expansion("can").reshape(8, 4, 4), np.kron(np.eye(2), _U)]
-        )
-    )
+    planar.from_matrices(np.array([np.kron(_U, np.eye(2)), _CAN, np.kron(np.eye(2), _U)]))
 ).reshape(3, 8, 64)

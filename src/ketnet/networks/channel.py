@@ -71,8 +71,9 @@ def _in_pieces(
 ) -> Array:
     """Apply `function` to pieces of a batch that fit the cache if they can, and else the budget."""
     count = len(batches[0])
-    # Every piece builds the layers' matrices anew, which only many states make up for.
-    worthwhile = 16 * max(layer.sizes.inputs for layer in layers)
+    # Every piece builds the layers' matrices anew, which takes many states to make up for.
+    widest = max(layer.sizes.inputs for layer in layers)
+    worthwhile = min(16 * widest, max(32, 4 * _CACHED_BYTES // footprint))
     most = max(1, min(WORKING_BYTES // footprint, max(_CACHED_BYTES // footprint, worthwhile)))
     if count <= min(4 * most, max(1, WORKING_BYTES // footprint)):
         return function(*batches)

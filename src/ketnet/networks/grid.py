@@ -7,12 +7,15 @@ others row by row, with the split that costs least.
 """
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ketnet.networks.layers import MOVE, START, Layer, PerceptronLayer, Sizes
 from ketnet.quantum import planar
+from ketnet.quantum.shuffle import shuffle
 
 
 def _fuse(gates: Array, start: int | None = None) -> Array:
@@ -49,7 +52,7 @@ class GridLayer(Layer):
     gate and the same after it.
     """
 
-    leaves = ("gates",)
+    leaves: ClassVar[tuple[str, ...]] = ("gates",)
     gates: Array
 
     def push(self, kets: Array) -> Array:
@@ -77,10 +80,13 @@ class GridLayer(Layer):
         """Meet inside a wide hidden layer, so that its whole state is never formed.
 
         The kets go forward through its first qubits, in both layers, and the targets backward
-        through the others.
+        through the others in this layer. The perceptrons of those others, the *tail*, act on the
+        targets or on the result of the meeting, whichever makes the smaller arrays.
         """
-        (inputs, hidden, _), outputs, count = before.sizes, self.sizes.outputs, len(kets)
-        if not isinstance(before, GridLayer) or hidden < max(64, inputs * max(inputs, outputs)):
+        (inputs, hidden, _), outputs = before.sizes, self.sizes.outputs
+        if not isinstance(before, GridLayer) or hidden < max(
+            64, inputs**2, max(4, inputs) * outputs
+        ):
             return None
         split = len(before.gates) // 2 + 1
         first, tail = (
@@ -88,13 +94,9 @@ class GridLayer(Layer):
             for gates in jnp.split(before.gates, [split])
         )
         pushed = self._head(split).push_many(first.push_many(kets).reshape(-1, 2 << split))
-        pushed = pushed.reshape(count, inputs, -1, 2 * outputs).swapaxes(1, 2)
-        rest = hidden >> split
-        pulled = self._pull_rows(targets, split).reshape(count, rest, rest, 2, outputs)
-        pulled = Layer.pull(tail, pulled.transpose(0, 2, 4, 3, 1).reshape(-1, 2 * rest))
-        pulled = pulled.reshape(count, rest, outputs, inputs, 2, inputs).transpose(0, 1, 3, 5, 4, 2)
-        pulled = pulled.reshape(count, -1, inputs, 2 * outputs)
-        return planar.inner(*sorted([pulled, pushed], key=lambda x: -x.size))
+        meet = _tail_last if hidden <= inputs * outputs else _tail_first
+        pushed = pushed.reshape(len(kets), inputs, -1, 2 * outputs)
+        return meet(pushed, self._pull_rows(targets, split), tail)
 
     def _head(self, split: int, *, gates: bool = True) -> _Head:
         sizes = Sizes(1 << split, self.sizes.outputs, 1 << split)
@@ -170,3 +172,25 @@ class GridLayer(Layer):
 
     def _rows_cost(self, count: int, rest: int) -> float:
         return count * (rest**2 - 1) * self.sizes.outputs * 2 * (self.sizes.outputs + MOVE)
+
+
+def _tail_first(pushed: Array, pulled: Array, tail: Layer) -> Array:
+    """The amplitudes from `pushed`, with the axes (ket, inputs of the tail, discarded, 2 outputs),
+    and `pulled`, with the axes (ket, outputs of the tail, discarded, 2 outputs)."""
+    count, (inputs, rest, _), outputs = len(pushed), tail.sizes, pushed.shape[-1] // 2
+    pulled = pulled.reshape(count, rest, rest, 2, outputs).transpose(0, 2, 4, 3, 1)
+    pulled = Layer.pull(tail, pulled.reshape(-1, 2 * rest))
+    pulled = pulled.reshape(count, rest, outputs, inputs, 2, inputs).transpose(0, 1, 3, 5, 4, 2)
+    pulled = pulled.reshape(count, -1, inputs, 2 * outputs)
+    return planar.inner(*sorted([pulled, pushed.swapaxes(1, 2)], key=lambda x: -x.size))
+
+
+def _tail_last(pushed: Array, pulled: Array, tail: Layer) -> Array:
+    """The same amplitudes as `_tail_first` gives, in another order."""
+    count, (inputs, rest, _), size = len(pushed), tail.sizes, pushed.shape[-1]
+    bras = planar.operator(pulled.swapaxes(1, 2)).reshape(count, -1, size)
+    met = jnp.einsum("nkx,nrx->nkr", pushed.reshape(count, -1, size), bras).reshape(-1, 2 * rest)
+    met = shuffle(met, np.arange(len(met)).reshape(count, inputs, -1).swapaxes(1, 2))
+    kraus = tail.columns().reshape(inputs, inputs, 2, rest).transpose(0, 3, 2, 1)
+    operator = planar.operator(kraus.reshape(inputs, rest, -1))
+    return jnp.tensordot(met.reshape(count, -1, inputs, 2 * rest), operator)
