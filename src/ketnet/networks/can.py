@@ -53,17 +53,11 @@ class CanDQNN(Network):
         halves = jnp.pad(halves, [(0, 1), (0, 0)])
         a, b, c = jnp.unstack(jnp.stack([jnp.cos(halves), jnp.sin(halves)], axis=-1), axis=1)
         products = (a[:, :, None, None] * b[:, None, :, None] * c[:, None, None, :]).reshape(-1, 8)
-        positions = _positions(self.widths).ravel()
-        # For a few gates, a product with zeros and ones is quicker than indexing.
-        few = len(products) <= 32
-        chosen = np.eye(len(products))[positions] @ products if few else products[positions]
-        before, can, after = (
-            (part @ terms).reshape(-1, 8, 8)
-            for part, terms in zip(jnp.split(chosen, 3), _TERMS, strict=True)
-        )
-        gates = before @ can @ after
-        shapes = list(pairwise(self.widths))
-        grids = jnp.split(gates, np.cumsum([n * m for n, m in shapes])[:-1])
+        shapes, stages = list(pairwise(self.widths)), self.stages()
+        # A first layer of many inputs seldom needs its grid, and built apart that costs nothing.
+        apart = self.widths[0] >= 5
+        parts = [stages[:1], stages[1:]] if apart and len(stages) > 1 else [stages]
+        grids = [grid for part in parts for grid in _grids(part, products)]
         layers = [
             GridLayer(gates=grid.reshape(m, n, *[2] * 6), sizes=sizes)
             for grid, (n, m), sizes in zip(grids, shapes, self.sizes(), strict=True)
@@ -112,10 +106,24 @@ def _stages(widths: tuple[int, ...]) -> tuple[Circuit, ...]:
     return tuple(stages)
 
 
-def _positions(widths: tuple[int, ...]) -> np.ndarray:
+def _grids(stages: Sequence[Circuit], products: Array) -> Sequence[Array]:
+    """Each stage's CAN gates as operators, with the u gates next to them multiplied in."""
+    positions = _positions(stages).ravel()
+    # For a few gates, a product with zeros and ones is quicker than indexing.
+    few = len(products) <= 32
+    chosen = np.eye(len(products))[positions] @ products if few else products[positions]
+    before, can, after = (
+        (part @ terms).reshape(-1, 8, 8)
+        for part, terms in zip(jnp.split(chosen, 3), _TERMS, strict=True)
+    )
+    counts = [len(stage.inputs) * len(stage.outputs) for stage in stages]
+    return jnp.split(before @ can @ after, np.cumsum(counts)[:-1])
+
+
+def _positions(stages: Sequence[Circuit]) -> np.ndarray:
     """For each CAN gate, which angle triples are the `u` before it, its own, and the `u` after."""
     rows = []
-    for stage in _stages(widths):
+    for stage in stages:
         singles = {g.qubits[0]: g.parameters[0] // 3 for g in stage.gates if g.name == "u"}
         for gate in (gate for gate in stage.gates if gate.name == "can"):
             source, sink = gate.qubits

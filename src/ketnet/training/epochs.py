@@ -176,7 +176,8 @@ class Compiled:
         if lanes not in self._functions:
             function = self._epochs if lanes == 1 else jax.vmap(self._epochs, (0, 0, None))
             function = kernel.as_kernel(function) if self.small else function
-            options = kernel.compiler_options(self.small, self._brief)
+            largest = lanes * kernel.largest_array(self._epoch.jaxpr)
+            options = kernel.compiler_options(self.small, self._brief, largest)
             self._functions.setdefault(lanes, jax.jit(function, compiler_options=options))
         return self._functions[lanes]
 

@@ -19,6 +19,8 @@ from ketnet.training.rewriting import CALLS, evaluate
 
 # Past these, a kernel gains little and compiles slowly.
 _MOST_WORK, _MOST_OPERATIONS = 900_000, 700
+# An array that fits one core's cache takes longer to share with another than to work through.
+_CACHED_BYTES = 2**19
 _PLAIN = frozenset(
     """abs add add_any and broadcast_in_dim ceil complex concatenate conj convert_element_type copy
     cos div dynamic_slice dynamic_update_slice eq exp exp2 ge gt imag integer_pow iota is_finite le
@@ -32,19 +34,23 @@ def _tuned() -> bool:
     return jax.default_backend() == "cpu" and jax.__version_info__[:2] == (0, 10)
 
 
-def compiler_options(kernel: bool, brief: bool = False) -> dict[str, Any]:
-    """The options for `jax.jit`, for a function made by `as_kernel` or for any other."""
+def compiler_options(kernel: bool, brief: bool, largest: int) -> dict[str, Any]:
+    """The options for `jax.jit`, for a function made by `as_kernel` or for any other.
+
+    `largest` is the number of bytes in its largest array.
+    """
     if not _tuned():
         return {}
     # The older code generator takes half the time, and its code is nearly as fast.
     options: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
     options["xla_cpu_prefer_vector_width"] = 512
+    if kernel or largest <= _CACHED_BYTES:
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
     if kernel:
         options |= {
             "xla_backend_optimization_level": 2,
             "xla_cpu_experimental_ynn_fusion_type": "",
             "xla_cpu_multi_thread_eigen": False,
-            "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
         }
     elif brief:  # half the time to compile, and up to twice the time to run
         options["xla_backend_optimization_level"] = 0
@@ -55,6 +61,13 @@ def is_small(jaxpr: ClosedJaxpr) -> bool:
     """Whether a computation can be one kernel, and gains by it."""
     work, operations = _size(jaxpr.jaxpr)
     return _tuned() and work <= _MOST_WORK and operations <= _MOST_OPERATIONS
+
+
+def largest_array(jaxpr: Jaxpr) -> int:
+    """The most bytes that one operation of a computation gives, if its entries are real."""
+    inner = [inner for equation in jaxpr.eqns for inner in jaxprs_in_params(equation.params)]
+    sizes = [getattr(x.aval, "size", 0) for equation in jaxpr.eqns for x in equation.outvars]
+    return max([8 * max(sizes, default=0), *map(largest_array, inner)])
 
 
 def _size(jaxpr: Jaxpr) -> tuple[float, int]:
