@@ -93,7 +93,8 @@ class GridLayer(Layer):
             GridLayer(gates=gates, sizes=Sizes(inputs, 1 << len(gates), inputs))
             for gates in jnp.split(before.gates, [split])
         )
-        pushed = self._head(split).push_many(first.push_many(kets).reshape(-1, 2 << split))
+        head = GridLayer(**vars(self._head(split)))  # which may split again
+        pushed = head.push_many(first.push_many(kets).reshape(-1, 2 << split))
         meet = _tail_last if hidden <= inputs * outputs else _tail_first
         pushed = pushed.reshape(len(kets), inputs, -1, 2 * outputs)
         return meet(pushed, self._pull_rows(targets, split), tail)
