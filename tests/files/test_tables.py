@@ -77,6 +77,21 @@ def test_no_header(read, title, delimiter):
     assert (rows.to_numpy().tolist(), labels.tolist()) == (VALUES, LABELS)
 
 
+@pytest.mark.parametrize("cell", ["#N/A", "NA", "?", "1.5x", "1..5"])
+def test_a_spoilt_first_row_is_not_lost_as_a_header(read, cell):
+    text = f"{cell},ash\n0.25,elm\n3,oak\n"
+    with pytest.raises(InputError, match=r"row 1: .*--header or --no-header"):
+        read(text)
+    with pytest.raises(InputError, match="row 1, column 1: expected a finite number"):
+        read(text, header=False).split()
+    assert read(text, header=True).names == [cell, "ash"]
+
+
+@pytest.mark.parametrize("names", ["Na,Mg", "0.5mm,1.0mm"])
+def test_names_that_only_resemble_data_are_a_header(read, names):
+    assert read(f"{names},kind\n{BODY}").names == [*names.split(","), "kind"]
+
+
 def test_columns_by_name_or_number(read):
     table = read(CLEAN)
     assert table.split(1, ignore=["Kind"])[1].tolist() == [1.5, 0.25, 3]

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ketnet.errors import InputError
-from ketnet.files.tables_cells import SPELLINGS, find, folded, is_number, number, read_rows
+from ketnet.files.tables_cells import MISSING, SPELLINGS, find, folded, is_number, number, read_rows
 from ketnet.files.tables_layout import decimal_mark, find_layout
 from ketnet.limits import require_memory
 from ketnet.storage.atomic import FilePath
 
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "?", "#value!", "#div/0!", "#ref!"}
 _EXACT_INTEGERS = 2**53
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?id|index|row|n[or]\.?|#)|.*[a-z]I[dD]")
 
@@ -93,7 +92,7 @@ class Table:
         spellings: dict[str, str] = {}
         for cell, _ in [] if verbatim else counts.most_common():
             usual = spellings.setdefault(folded(cell), cell)
-            if usual != cell or cell.lower() in _MISSING:
+            if usual != cell or cell.lower() in MISSING:
                 expected = "a label" if usual == cell else f"the spelling {usual[:40]!r}"
                 hint = "; --task classification takes each label as it is written"
                 raise self._error(name, cells.index(cell), expected, hint)

@@ -19,6 +19,8 @@ from ketnet.storage.atomic import FilePath
 
 #: The layout of a table is judged from this many rows at its top.
 SAMPLE_ROWS = 200
+#: What programs write for a value that is not there, in lower case.
+MISSING = {"na", "n/a", "#n/a", "nan", "null", "?", "#value!", "#div/0!", "#ref!"}
 
 _DELIMITERS = "\t;|, "
 _SHEET_ROWS = 2**20

@@ -1,10 +1,11 @@
 """Finding the header and the data among the rows of a table, and its decimal mark."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
 from ketnet.errors import InputError
-from ketnet.files.tables_cells import SAMPLE_ROWS, SPELLINGS, Row, is_number
+from ketnet.files.tables_cells import MISSING, SAMPLE_ROWS, SPELLINGS, Row, is_number
 
 
 class Layout(NamedTuple):
@@ -54,6 +55,8 @@ def find_layout(rows: list[Row], source: str, header: bool | None, delimiter: st
             top -= 1
     names = None if top is None else _names(rows[top], rows[start:], delimiter)
     if top is not None and names and header is not False:
+        if header is None and _may_be_data(names, numeric):
+            raise _unclear(source, rows[top])
         return Layout(names, _data(rows[top + 1 :], rows[top]), numeric)
     for earlier in range(start):
         numbers, words = tally(rows[earlier].cells)
@@ -70,11 +73,15 @@ def find_layout(rows: list[Row], source: str, header: bool | None, delimiter: st
     if header is None and start and _names_rows(rows[start - 1], body, numeric):
         return Layout(["", *rows[start - 1].cells], body, numeric)
     if header is None and _may_be_header(body, numeric):
-        raise InputError(
-            f"{source}, row {body[0].place}: cannot tell whether this row names the columns; "
-            "say so with --header or --no-header"
-        )
+        raise _unclear(source, body[0])
     return Layout(None, body, numeric)
+
+
+def _unclear(source: str, row: Row) -> InputError:
+    return InputError(
+        f"{source}, row {row.place}: cannot tell whether this row names the columns; "
+        "say so with --header or --no-header"
+    )
 
 
 def _is_comment(row: Row) -> bool:
@@ -117,6 +124,13 @@ def _names_rows(above: Row, body: list[Row], numeric: list[int]) -> bool:
     firsts = [row.cells[0] for row in body]
     counted = firsts == [str(i) for i in range(1, len(body) + 1)]
     return counted or (0 not in numeric and len(set(firsts)) == len(firsts) > 2)
+
+
+def _may_be_data(names: list[str], numeric: list[int]) -> bool:
+    """Whether the words above the numbers are all missing values, or are one mistyped number."""
+    words = [names[i] for i in numeric if i < len(names) and names[i] and not is_number(names[i])]
+    mistyped = len(words) == 1 and re.match(r"[+-]?\d*[.,]\.?\d|[+-]?\d+[.,]", words[0])
+    return bool(mistyped or (words and {word.lower() for word in words} <= MISSING))
 
 
 def _may_be_header(body: list[Row], numeric: list[int]) -> bool:
