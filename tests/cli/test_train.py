@@ -90,6 +90,7 @@ def test_another_run_is_replaced_only_on_request_and_can_be_trained_on(capsys):
     assert "--force" in capsys.readouterr().err
     assert command(f"{SMALL} --widths 2-2 --force") == 2
     assert command(f"{SMALL} --epochs 7 --resume") == 2
+    assert "has ended" in capsys.readouterr().err
     assert contents() == before
     assert command(f"{TRAIN} --model run/model.npz --epochs 7 --force") == 0
     start = next(csv.DictReader(Path("run/history.csv").read_text().splitlines()))

@@ -29,6 +29,11 @@ def check_run_folder(out: Path, force: bool, resume: bool) -> None:
             f"--out: {out} holds a run that was stopped; "
             "pass --resume to go on with it, or --force to start again"
         )
+    if resume and not stopped and (out / "model.npz").exists():
+        raise InputError(
+            f"--resume: the run in {out} has ended, so there is nothing to go on with; "
+            "pass --force instead to start again"
+        )
     output.check_folder(out, force or stopped)
 
 
