@@ -1,6 +1,6 @@
 """Time the readers, `ketnet predict` and the report, each beside a plain baseline.
 
-    python benchmarks/files.py [read] [predict] [report]
+    python benchmarks/files.py [read] [tables] [predict] [report]
 
 The baselines do less: they are told the format, and check nothing.
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from harness import best_time, duration, table, timed
 from scipy import io
 
@@ -88,6 +89,15 @@ def read(count):
         yield row(f"read {len(edges):,} {work}", ours, baseline, timed(theirs)[0])
 
 
+def tables(count):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(count, 10)).round(5)).add_prefix("x")
+    frame.assign(kind=random.choice(["oak", "elm"], count)).to_csv("table.csv", index=False)
+    ours = best_time(lambda: kn.files.read_table("table.csv").split(), 2)
+    theirs = best_time(partial(pd.read_csv, "table.csv"), 2)
+    yield row(f"read {count:,} rows of 11 columns", ours, "pandas.read_csv", theirs)
+
+
 def predict(count):
     net, kets = kn.UnitaryDQNN([2, 3, 2], seed=0), kn.random_states(2, count, seed=0)
     kn.save(net, "model.npz")
@@ -137,7 +147,7 @@ def report(count):
 
 
 def main():
-    parts = {part.__name__: part for part in (read, predict, report)}
+    parts = {part.__name__: part for part in (read, tables, predict, report)}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["XDG_CACHE_HOME"] = folder
         rows = (
