@@ -57,7 +57,7 @@ class _States(Probe):
         else:
             outputs, graph_cost = self._with_graph(net, rows, edges)
         if asked.roots is None:
-            targets = planar.outer_sum(asked.targets[:, None], asked.targets[:, None])
+            targets = planar.projector_sum(asked.targets[:, None])
             overlap = (outputs * targets).sum(axis=(1, 2))
             return Readings(overlap, None, overlap, graph_cost)
         overlap, purity = ((outputs * x).sum(axis=(1, 2)) for x in (asked.targets, outputs))

@@ -27,7 +27,7 @@ class _State(NamedTuple):
     summands: bool
 
     def matrices(self) -> Array:
-        return planar.outer_sum(self.rows, self.rows) if self.summands else self.rows
+        return planar.projector_sum(self.rows) if self.summands else self.rows
 
     def compact(self) -> "_State":
         """In the form with fewer rows."""

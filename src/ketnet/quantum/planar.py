@@ -7,6 +7,7 @@ the stack of its columns, `(d, 2d)`. An *operator* is the real matrix `(2d, 2d')
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -61,6 +62,25 @@ def inner(kets: Array, bras: Array) -> Array:
 
 def outer_sum(kets: Array, bras: Array) -> Array:
     """The matrices `sum_k |kets[n, k]><bras[n, k]|`; one set of `bras` may serve all `n`."""
-    size = kets.shape[-1] // 2
-    parts = jnp.einsum("nkx,nky->nyx" if bras.ndim == 3 else "nkx,ky->nyx", kets, bras)
+    return _joined(jnp.einsum("nkx,nky->nyx" if bras.ndim == 3 else "nkx,ky->nyx", kets, bras))
+
+
+def projector_sum(kets: Array) -> Array:
+    """`outer_sum(kets, kets)`, whose gradient takes one product instead of two."""
+    return _joined(_gram(kets))
+
+
+def _joined(parts: Array) -> Array:
+    size = parts.shape[-1] // 2
     return parts[:, :size] - times_i(parts[:, size:])
+
+
+@jax.custom_jvp
+def _gram(rows: Array) -> Array:
+    return jnp.einsum("nkx,nky->nyx", rows, rows)
+
+
+@_gram.defjvp
+def _gram_slope(point: tuple[Array], change: tuple[Array]) -> tuple[Array, Array]:
+    half = jnp.einsum("nkx,nky->nyx", *point, *change)
+    return _gram(*point), half + half.mT

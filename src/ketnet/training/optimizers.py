@@ -150,7 +150,7 @@ class QuantumBackprop(Rule):
             ascent = planar.outer_sum(unitaries, gradient) - planar.outer_sum(gradient, unitaries)
             moved = unitaries @ planar.operator(exp_skew(rate * unitaries.shape[1] / 4 * ascent))
             # One Newton step towards the nearest unitary keeps rounding from adding up.
-            return 1.5 * moved - 0.5 * moved @ planar.operator(planar.outer_sum(moved, moved))
+            return 1.5 * moved - 0.5 * moved @ planar.operator(planar.projector_sum(moved))
 
         return jax.tree.map(move, variables, gradient), state
 
