@@ -16,7 +16,7 @@ from ketnet.quantum import planar
 from ketnet.quantum.circuit import Circuit, Gate, dissipative
 from ketnet.quantum.gates import expansion
 
-# With fewer qubits in a layer and its input, a `ColumnLayer` is never the faster.
+# The fewest qubits in a layer and its input at which a `ColumnLayer` is considered.
 _WIDE = 7
 
 

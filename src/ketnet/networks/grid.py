@@ -84,9 +84,8 @@ class GridLayer(Layer):
         targets or on the result of the meeting, whichever makes the smaller arrays.
         """
         (inputs, hidden, _), outputs = before.sizes, self.sizes.outputs
-        if not isinstance(before, GridLayer) or hidden < max(
-            64, inputs**2, max(4, inputs) * outputs
-        ):
+        wide = hidden >= max(64, inputs**2, max(4, inputs) * outputs)
+        if not (wide and isinstance(before, GridLayer)):
             return None
         split = len(before.gates) // 2 + 1
         first, tail = (

@@ -10,9 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+
+from ketnet.quantum.calls import apart
 
 
 def shuffle(array: Array, rows: np.ndarray) -> Array:
@@ -29,7 +30,7 @@ def _take(array: Array, order: bytes) -> Array:
 
 def _take_apart(array: Array, order: bytes) -> Array:
     """Merged with a reshape, XLA's CPU code divides to find each entry, at 15 times the cost."""
-    return set_xla_metadata(jax.jit(lambda x: _take(x, order))(array), inlineable="false")
+    return apart(jax.jit(lambda x: _take(x, order))(array))
 
 
 def _undo(cotangent: Array, _: Any, order: bytes) -> list[Array]:

@@ -12,9 +12,9 @@ from math import inf, prod
 from typing import Any
 
 import jax
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, Jaxpr, jaxpr_as_fun, jaxprs_in_params
 
+from ketnet.quantum.calls import apart
 from ketnet.training.rewriting import CALLS, evaluate
 
 # Past these, a kernel gains little and compiles slowly.
@@ -99,7 +99,7 @@ def as_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Mark a function, whose body comes from `as_function`, to be emitted as a whole."""
 
     def call(inner: Callable[..., Any], **marks: str) -> Callable[..., Any]:
-        return lambda *x: set_xla_metadata(jax.jit(inner)(*x), inlineable="false", **marks)
+        return lambda *x: apart(jax.jit(inner)(*x), **marks)
 
     # XLA aborts on a kernel with an argument that nothing uses; the inner call uses them all.
     return call(call(function), xla_cpu_small_call="true")

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
+
+from ketnet.quantum.calls import apart
 
 #: The operations that only call a computation, and the parameter that holds it.
 CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
@@ -40,7 +41,7 @@ def evaluate(closed: ClosedJaxpr, *arguments: Any, kernel: bool) -> list[Any]:
             factors, (summed, batch) = products[equation.invars[0]]
             results = [_dot(factors[::-1], (summed[::-1], batch[::-1]), kernel)]
         elif name in ("sin", "cos") and kernel and real:
-            results = [_apart(_wave(inputs[0], odd=name == "sin"))]
+            results = [apart(_wave(inputs[0], odd=name == "sin"))]
         elif name in CALLS:
             results = evaluate(parameters[CALLS[name]], *inputs, kernel=kernel)
         else:
@@ -67,11 +68,6 @@ def _rewritten(body: ClosedJaxpr | Jaxpr, kernel: bool) -> Any:
         closed = _rewritten(ClosedJaxpr(body, ()), kernel)
         return body if closed.consts else closed.jaxpr  # an open body has no place for them
     return jax.make_jaxpr(lambda *x: evaluate(body, *x, kernel=kernel))(*body.in_avals)
-
-
-def _apart(result: Array) -> Array:
-    """Keep the call that made `result` out of the operations around it."""
-    return set_xla_metadata(result, inlineable="false")
 
 
 @jax.jit(static_argnames="odd")
@@ -127,16 +123,16 @@ def _dot(arrays: Sequence[Array], axes: Any, kernel: bool) -> Array:
     swap = columns < min(4, rows) if kernel or spelt else right.moves() < left.moves()
     first, second = (right, left) if swap else (left, right)
     if spelt or any(map(jnp.iscomplexobj, arrays)):
-        product = _apart(_spelt_out(first.rows(), second.columns()))
+        product = apart(_spelt_out(first.rows(), second.columns()))
     elif kernel:
         product = lax.dot(lax.squeeze(first.rows(), [0]), lax.squeeze(second.columns(), [0]))
     else:
         move = jax.jit(lambda array: first._replace(array=array).rows())
-        ready = _apart(move(first.array)) if first.moves() else first.rows()
+        ready = apart(move(first.array)) if first.moves() else first.rows()
         other, axis = (second.columns(), 1) if second.moves() else (second.rows(), 2)
         product = lax.dot_general(ready, other, (((2,), (axis,)), ((0,), (0,))))
         if swap and batch > 1:  # XLA would undo the swap to save this move
-            return lax.reshape(_apart(jax.jit(jnp.matrix_transpose)(product)), shape)
+            return lax.reshape(apart(jax.jit(jnp.matrix_transpose)(product)), shape)
     return lax.reshape(product.mT if swap else product, shape)
 
 
