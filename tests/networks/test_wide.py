@@ -102,7 +102,6 @@ def test_training_on_twelve_qubits_follows_the_gates_one_by_one(widths):
     ends = list(map(jax.jit(loss), (net, fit.network)))
     np.testing.assert_allclose(np.array(fit.history["loss"])[[0, -1]], ends, atol=1e-13)
     # Adam's first step is the sign of the gradient, except where that is near zero.
-    gradient = jax.jit(jax.grad(lambda net: kn.mean_fidelity(net, kn.StatePairs(kets, targets))))
-    slopes = gradient(net).parameters
+    slopes = -jax.jit(jax.grad(loss))(net).parameters
     stepped = net.with_parameters(net.parameters + 0.01 * slopes / (abs(slopes) + 1e-8))
     assert jax.jit(loss)(stepped) == pytest.approx(fit.history["loss"][1], abs=1e-9)
